@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOPRUNG_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """A torchvision-style root with MNIST, FashionMNIST, cifar-10-batches-bin and flowers."""
+    root = os.environ.get("TOPRUNG_TEST_DATA")
+    if not root:
+        pytest.skip("set TOPRUNG_TEST_DATA to run the tests on large datasets")
+    return Path(root)

@@ -1,0 +1,1 @@
+"""Train one configuration. The tables of names import without torch, and only `tune` imports Ray."""
