@@ -1,5 +1,6 @@
 """Optuna's TPE, asked for one configuration at a time."""
 
+import logging
 import warnings
 from collections.abc import Container, Sequence
 
@@ -13,6 +14,9 @@ from toprung.sweeps.planner.points import Space, Values, build, share_of, value_
 from toprung.trainables.config import Value
 
 _WORST = -1e30
+
+# Optuna would announce each of the studies below.
+logging.getLogger(optuna.storages.InMemoryStorage.__module__).setLevel(logging.WARNING)
 
 
 class _Told(optuna.storages.InMemoryStorage):
