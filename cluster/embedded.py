@@ -1,0 +1,85 @@
+"""A Ray of this process's own: on loopback, behind a token, making no request to anyone."""
+
+import os
+import secrets
+import site
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import ray
+from filelock import FileLock
+from ray._private import ray_constants
+
+from toprung.cluster.address import token_file
+from toprung.trainables.files import cache_dir, replacing, write
+
+# Trials read their data from files; the store carries only messages and users' callables.
+OBJECT_STORE_BYTES = 256 << 20
+
+
+@contextmanager
+def environment(changes: Mapping[str, str]) -> Iterator[None]:
+    """Change the environment for the block, and undo whatever else the block changes in it."""
+    before = dict(os.environ)
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def quiet_environment() -> dict[str, str]:
+    """What a Ray head needs in order not to call out.
+
+    Even with usage statistics off, it asks three cloud metadata services where it is, unless its home holds
+    `ray_bootstrap_config.yaml`. So Ray's services get a home of toprung's, and its workers return to the user's.
+    """
+    home = cache_dir().absolute() / "ray-home"
+    home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    write(home / "ray_bootstrap_config.yaml", "{}\n")
+    changes = {
+        "HOME": str(home),
+        "TOPRUNG_USER_HOME": str(Path.home()),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    }
+    if not os.environ.get("RAY_AUTH_TOKEN"):
+        changes["RAY_AUTH_TOKEN_PATH"] = str(token_file() if token_file().is_file() else _own_token(home))
+    return changes
+
+
+def _own_token(home: Path) -> Path:
+    """A token for a user who has none. Ray would make one too, but announces it."""
+    path = home / "auth_token"
+    with FileLock(home / "lock"):
+        if not path.exists():
+            with replacing(path) as scratch:
+                scratch.touch(mode=0o600)
+                scratch.write_text(secrets.token_hex(32))
+    return path
+
+
+def start(*, dashboard: bool) -> tuple[str | None, Path]:
+    """Start Ray, and return the dashboard's address and the token's file. On Linux it dies with this thread."""
+    changes = quiet_environment() | {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_preload_python_modules": "toprung.cluster.home",
+    }
+    # Ray read that variable when it was imported, and no argument of ray.init keeps it on loopback.
+    public, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        with environment(changes):
+            context = ray.init(
+                "local",
+                include_dashboard=dashboard,
+                object_store_memory=OBJECT_STORE_BYTES,
+                logging_level="error",
+                log_to_driver=False,
+            )
+            return context.dashboard_url or None, token_file()
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = public

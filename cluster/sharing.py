@@ -1,0 +1,74 @@
+"""Sweeps on one cluster leave each other notes in Ray's key-value store, and divide it by what each can use."""
+
+import json
+import math
+import time
+from dataclasses import asdict, dataclass
+
+import ray
+from ray.autoscaler.sdk import request_resources
+from ray.experimental import internal_kv
+
+NAMESPACE = b"toprung"
+PREFIX = b"sweep/"
+EXPIRY = 30  # seconds after which a silent driver is taken for dead
+
+
+@dataclass(frozen=True)
+class Claim:
+    bundle: dict[str, float]
+    portion: float  # how much of the cluster this sweep could keep busy, from 0 to 1
+    demand: int  # bundles that it asks of an autoscaler
+    time: float
+
+
+def _own_key() -> bytes:
+    return PREFIX + ray.get_runtime_context().get_job_id().encode()
+
+
+def _claims() -> dict[bytes, Claim]:
+    claims = {}
+    for key in sorted(internal_kv._internal_kv_list(PREFIX, namespace=NAMESPACE)):
+        if note := internal_kv._internal_kv_get(key, namespace=NAMESPACE):
+            claims[key] = Claim(**json.loads(note))
+    return claims
+
+
+def _alive(claims: dict[bytes, Claim]) -> dict[bytes, Claim]:
+    return {key: claim for key, claim in claims.items() if time.time() - claim.time < EXPIRY}
+
+
+def divide(portions: list[float]) -> list[float]:
+    """Equal shares of 1, except that what a sweep cannot use goes to the others."""
+    shares, left = [0.0] * len(portions), 1.0
+    for served, index in enumerate(sorted(range(len(portions)), key=portions.__getitem__)):
+        shares[index] = min(portions[index], left / (len(portions) - served))
+        left -= shares[index]
+    return shares
+
+
+def share(claim: Claim, capacity: int) -> int:
+    """Renew this sweep's claim, and return how many of `capacity` slots are its own."""
+    internal_kv._internal_kv_put(_own_key(), json.dumps(asdict(claim)), namespace=NAMESPACE)
+    claims = _alive(_claims()) | {_own_key(): claim}
+    rivals = [key for key in claims if ("GPU" in claims[key].bundle) == ("GPU" in claim.bundle)]
+    shares = divide([claims[key].portion for key in rivals])
+    place = rivals.index(_own_key())
+    # Rounding the running total gives every slot to exactly one sweep.
+    before, after = (math.ceil(capacity * sum(shares[:end]) - 1e-6) for end in (place, place + 1))
+    return after - before
+
+
+def signal_demand() -> None:
+    """An autoscaler holds one request for the whole cluster, so make it on behalf of every sweep."""
+    request_resources(bundles=[claim.bundle for claim in _alive(_claims()).values() for _ in range(claim.demand)])
+
+
+def leave() -> None:
+    """Withdraw this sweep's claim and those of dead drivers, so that an autoscaler can let nodes go."""
+    claims = _claims()
+    gone = claims.keys() - (_alive(claims).keys() - {_own_key()})
+    for key in gone:
+        internal_kv._internal_kv_del(key, namespace=NAMESPACE)
+    if any(claims[key].demand for key in gone):
+        signal_demand()
