@@ -38,6 +38,7 @@ class DataInfo:
     class_counts: list[int]  # in the training split
     fingerprint: str  # of the splits' pixels, labels and class names: the same on any machine
     notes: list[str]  # sentences for the user: which splits were cut, duplicates, skipped files
+    plain_pixels: bool = True  # False where the user rescaled the values, so that no image file can match them
 
 
 @dataclass(frozen=True)
