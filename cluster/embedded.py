@@ -4,9 +4,10 @@ import os
 import secrets
 import site
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import ray
 from filelock import FileLock
 from ray._private import ray_constants
@@ -16,6 +17,8 @@ from toprung.trainables.files import cache_dir, replacing, write
 
 # Trials read their data from files; the store carries only messages and users' callables.
 OBJECT_STORE_BYTES = 256 << 20
+# The autoscaler, the usage reporter (a dashboard with no pages) and the forwarder of workers' output.
+IDLE_SERVICES = {"monitor.py", "dashboard.py", "log_monitor.py"}
 
 
 @contextmanager
@@ -63,12 +66,22 @@ def _own_token(home: Path) -> Path:
     return path
 
 
+def _end_idle_services(children: set[psutil.Process]) -> None:
+    """ray.init cannot be told to leave these out. They hold 180 MB, and make shutting down take a second."""
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            if IDLE_SERVICES.intersection(Path(word).name for word in child.cmdline()[:3]):
+                child.kill()
+                child.wait()
+
+
 def start(*, dashboard: bool) -> tuple[str | None, Path]:
     """Start Ray, and return the dashboard's address and the token's file. On Linux it dies with this thread."""
     changes = quiet_environment() | {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_preload_python_modules": "toprung.cluster.home",
     }
+    earlier = set(psutil.Process().children())
     # Ray read that variable when it was imported, and no argument of ray.init keeps it on loopback.
     public, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
     try:
@@ -80,6 +93,8 @@ def start(*, dashboard: bool) -> tuple[str | None, Path]:
                 logging_level="error",
                 log_to_driver=False,
             )
+            if not dashboard:
+                _end_idle_services(set(psutil.Process().children()) - earlier)
             return context.dashboard_url or None, token_file()
     finally:
         ray_constants.ENABLE_RAY_CLUSTER = public
