@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toprung.analysis import tables
+from toprung.analysis import display, tables
 from toprung.analysis.classes import ClassReport, class_report
 from toprung.analysis.findings import find
 from toprung.analysis.findings.types import Findings
@@ -15,6 +15,7 @@ from toprung.analysis.verdict import Estimate, Verdict, judge
 from toprung.trainables.config import Value
 
 if TYPE_CHECKING:
+    import optuna
     import pandas as pd
 
     from toprung.analysis.plots import Plots
@@ -103,6 +104,17 @@ class Result:
         from toprung.analysis.plots import Plots
 
         return Plots(self)
+
+    def to_optuna(
+        self, storage: "str | optuna.storages.BaseStorage | None" = None, name: str | None = None
+    ) -> "optuna.Study":
+        """The search as a study, in memory or in `storage`, such as `sqlite:///sweep.db` for optuna-dashboard."""
+        from toprung.analysis.study import to_study
+
+        return to_study(self.history, storage, name)
+
+    def _repr_html_(self) -> str:
+        return display.html(self)
 
     def __repr__(self) -> str:
         return f"<Result {self.folder}: {self.verdict.headline}>"

@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from toprung.analysis import wording
 from toprung.analysis.history import History
 from toprung.analysis.seeds import Estimate
 from toprung.trainables import files
@@ -111,19 +112,11 @@ def summary(result: "Result") -> dict[str, Any]:
     }
 
 
-def _yaml(plain: dict[str, Any]) -> str:
-    from ruamel.yaml import YAML
-
-    text = io.StringIO()
-    YAML().dump(plain, text)
-    return text.getvalue()
-
-
 def write_tables(result: "Result") -> None:
     folder, history, best = result.folder, result.history, result.best
     files.write(folder / "trials.csv", trials(history).csv())
     files.write(folder / "epochs.csv", epochs(history).csv())
     if best:
         kept = {key: history.spec[key] for key in REPEATED_KEYS if history.spec.get(key) is not None}
-        files.write(folder / "best.yaml", _yaml({**kept, "seed": best.seed, **best.config}))
+        files.write(folder / "best.yaml", wording.yaml({**kept, "seed": best.seed, **best.config}))
     files.write(folder / "summary.json", json.dumps(result.summary, indent=2, allow_nan=False) + "\n")

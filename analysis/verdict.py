@@ -1,5 +1,6 @@
 """One winner, or a tie: what the fresh seeds support. `docs/verdict.md` has the method."""
 
+import math
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
@@ -25,6 +26,7 @@ __all__ = ["Baseline", "Estimate", "Standing", "Verdict", "best", "contenders", 
 # Runs closer in time than this ratio, or these seconds, cost the same: the clock's noise must not pick the winner.
 SAME_COST_RATIO, SAME_COST_SECONDS = 1.25, 1.0
 SMALL_VALIDATION = 0.01  # the sampling margin of an accuracy above which a validation set is small
+_FATES = {"diverged": "diverged", "failed": "failed", "pruned": "ran out of time", "complete": "had no score"}
 
 Kind = Literal["winner", "tie", "unconfirmed", "single", "none"]
 Status = Literal["winner", "tied", "behind", "unconfirmed"] | Exit
@@ -103,17 +105,10 @@ def _choose(history: History, alive: list[Entrant]) -> tuple[list[Entrant], list
     return tied, _cheapest(tied)
 
 
-def _name(history: History, trial: Trial) -> str:
-    compare = history.spec.get("compare")
-    if not compare:
-        return f"trial {trial.id}"
-    return str(trial.group) if compare in ("optimizer", "model", "schedule") else f"{compare} {trial.group}"
-
-
 def _standing(history: History, one: Entrant, status: Status, leader: Entrant, confirmed: Estimate | None) -> Standing:
     gaps = [theirs - ours for theirs, ours in zip(leader.merits, one.merits, strict=False)]
     return Standing(
-        name=_name(history, one.trial),
+        name=wording.finalist(history, one.trial),
         group=one.trial.group,
         trial=one.trial.id,
         config=one.trial.config,
@@ -127,23 +122,28 @@ def _standing(history: History, one: Entrant, status: Status, leader: Entrant, c
     )
 
 
-def _baseline(history: History, pick: Entrant, best_of: int) -> Baseline | None:
+def _baseline(history: History, pick: Entrant, standing: Standing, best_of: int) -> Baseline | None:
     ended = [trial for trial in history.trials if trial.stage == "baseline" and trial.state != "running"]
     runs = {trial.seed: trial for trial in ended if finished(history, trial)}
     if not runs:
-        return Baseline((), None, None, f"The baseline {ended[0].state}.") if ended else None
+        return Baseline((), None, None, f"The baseline {_FATES[ended[0].state]}.") if ended else None
     metric, floor = history.metric, noise_floor(history)
     merits = {seed: merit(history, trial) for seed, trial in runs.items()}
     score = seeds.estimate([history.sign * value for value in merits.values()], floor=floor)
     pairs = [ours - merits[run.seed] for run, ours in zip(pick.runs, pick.merits, strict=True) if run.seed in merits]
-    gain = seeds.estimate(pairs or [pick.merit - fmean(merits.values())], floor=floor, best_of=best_of)
-    side = "ahead of" if gain.mean >= 0 else "behind"
+    if len(pairs) > 1:
+        gain = seeds.estimate(pairs, floor=floor, best_of=best_of)
+    else:
+        # Unpaired, the baseline is taken to vary between seeds as much as the finalists do.
+        margin = standing.confirmed.margin if standing.confirmed else None
+        margin = margin and margin * math.sqrt(1 + len(pick.runs) / len(runs))
+        gain = Estimate(pick.merit - fmean(merits.values()), margin, len(runs))
     text = (
-        f"{_name(history, pick.trial)} is {wording.gap(metric, gain.mean, gain.margin)} {side} "
-        f"the baseline's {wording.score(metric, score.mean)}"
+        f"The baseline{', run once,' if len(runs) == 1 else ''} reached {wording.score(metric, score.mean)}; "
+        f"{standing.name} is {wording.gap(metric, gain.mean, gain.margin)} {'ahead' if gain.mean >= 0 else 'behind'}"
     )
     if gain.margin is None:
-        text += ", with too few seeds to tell that from luck"
+        text += ", unconfirmed"
     elif abs(gain.mean) <= gain.margin:
         text += ", which is within seed noise"
     return Baseline(tuple(trial.id for trial in runs.values()), score, gain, f"{text}.")
@@ -232,12 +232,12 @@ def judge(history: History) -> Verdict:
     ranked = sorted(state.entrants, key=lambda one: (one.exit is not None, -one.merit))
     standings = [standing(one) for one in ranked]
     recommended = standings[ranked.index(pick)]
-    baseline = _baseline(history, pick, len(choices))
+    baseline = _baseline(history, pick, recommended, len(choices))
     small = _small_validation(history, ranked)
 
     notes = []
     if kind == "tie":
-        why = "the cheapest to train" if len(choices) == 1 else "the highest of those that cost least to train"
+        why = "the cheapest to train" if len(choices) == 1 else "the best of those that cost least to train"
         notes.append(f"Use {recommended.name}, {why}.")
     if rounds > 1:
         scope = "" if kind == "single" else " and speaks only of the tuned finalists at this budget"

@@ -1,7 +1,11 @@
 """How scores, gaps and lists are written, in every sentence and report."""
 
+import io
 from collections.abc import Iterable, Mapping
+from typing import Any
 
+from toprung.analysis.history import History, Trial
+from toprung.analysis.space import label
 from toprung.trainables.config import Value
 
 METRIC_NAMES = {
@@ -48,3 +52,22 @@ def settings(config: Mapping[str, Value]) -> str:
     return ", ".join(
         f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in config.items()
     )
+
+
+def value_name(parameter: str, value: Value) -> str:
+    """`adam`, but `batch_size 64`: a value alone where it speaks for itself."""
+    return label(value) if parameter in ("optimizer", "model", "schedule") else f"{parameter} {label(value)}"
+
+
+def finalist(history: History, trial: Trial) -> str:
+    compare = history.spec["compare"]
+    return value_name(compare, trial.config[compare]) if compare else f"trial {trial.id}"
+
+
+def yaml(plain: Any, *, inline: bool = False) -> str:
+    from ruamel.yaml import YAML
+
+    text, writer = io.StringIO(), YAML()
+    writer.default_flow_style, writer.width = inline, 2**20
+    writer.dump(plain, text)
+    return text.getvalue().strip() if inline else text.getvalue()

@@ -1,8 +1,9 @@
-"""What a sweep shows beyond its verdict."""
+"""What a sweep shows beyond its verdict. `docs/verdict.md` describes each finding."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from toprung.analysis.findings import effort
+from toprung.analysis.findings import actions, audit, diagnosis, effort, importance, ranges, rates
 from toprung.analysis.findings.types import Findings
 from toprung.analysis.history import History
 from toprung.analysis.verdict import Verdict
@@ -10,4 +11,18 @@ from toprung.analysis.verdict import Verdict
 
 def find(folder: Path, history: History, verdict: Verdict) -> Findings:
     search = [trial for trial in history.trials if trial.stage == "search" and trial.epochs]
-    return Findings(effort.cost(history), effort.budgets(history, search), effort.paces(history, search))
+    # A trial that failed says nothing about its configuration.
+    scored = [trial for trial in search if trial.state != "failed"]
+    pick = verdict.recommended
+    findings = Findings(
+        cost=effort.cost(history),
+        budgets=effort.budgets(history, search),
+        paces=effort.paces(history, scored),
+        bindings=ranges.bindings(folder, history, scored),
+        rate_spans=rates.spans(history, scored),
+        audit=audit.audit(history, search),
+        diagnoses=diagnosis.diagnoses(history),
+        importance=importance.importance(history, scored),
+        shrinkage=rates.shrinkage(history, history.trials[pick.run]) if pick else None,
+    )
+    return replace(findings, actions=actions.actions(folder, history, verdict, findings))

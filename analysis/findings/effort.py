@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from toprung.analysis import wording
 from toprung.analysis.confirmation import finished, merit
+from toprung.analysis.findings.ranks import near
 from toprung.analysis.findings.types import Budget, Cost, Pace
 from toprung.analysis.history import History, Trial
 from toprung.analysis.space import label
@@ -62,11 +63,6 @@ def budgets(history: History, search: list[Trial]) -> tuple[Budget, ...]:
         groups[trial.group].append(trial)
     curves = (_budget(history, group, trials) for group, trials in groups.items())
     return tuple(curve for curve in curves if curve) if len(search) > 1 else ()
-
-
-def near(history: History, best: float) -> float:
-    """The lowest merit that is about as good as `best`: half a point less, or 5% more loss."""
-    return best * 1.05 if history.metric == "val_loss" else best - 0.005
 
 
 def _paces(history: History, search: list[Trial], parameter: str) -> list[Pace]:
