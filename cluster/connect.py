@@ -78,8 +78,5 @@ def connect(address: str | None, *, dashboard: bool = False) -> Iterator[Connect
                     text = _describe(url, token) if dashboard else "off; --dashboard starts it"
                 else:
                     text = _describe(_join(str(address)))
-        if own:
-            yield Connection(True, text, Files())
-        else:
-            stack.callback(sharing.leave)
-            yield Connection(False, text, ClusterFiles(ray.get_runtime_context().get_node_id()))
+        stack.callback(sharing.leave)
+        yield Connection(own, text, Files() if own else ClusterFiles(ray.get_runtime_context().get_node_id()))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import threading
 import time
 from dataclasses import asdict, dataclass
 
@@ -19,11 +20,30 @@ class Claim:
     bundle: dict[str, float]
     portion: float  # how much of the cluster this sweep could keep busy, from 0 to 1
     demand: int  # bundles that it asks of an autoscaler
-    time: float
+    time: float = 0
+
+
+class _Renewal(threading.Thread):
+    """Keeps this sweep's claim alive while its driver waits, as for a probe that needs the others to make room."""
+
+    def __init__(self, claim: Claim) -> None:
+        super().__init__(name="toprung-claim", daemon=True)
+        self.claim, self.withdrawn = claim, threading.Event()
+
+    def run(self) -> None:
+        while not self.withdrawn.wait(EXPIRY / 6) and ray.is_initialized():
+            _publish(self.claim)
+
+
+_renewals: dict[bytes, _Renewal] = {}
 
 
 def _own_key() -> bytes:
     return PREFIX + ray.get_runtime_context().get_job_id().encode()
+
+
+def _publish(claim: Claim) -> None:
+    internal_kv._internal_kv_put(_own_key(), json.dumps(asdict(claim) | {"time": time.time()}), namespace=NAMESPACE)
 
 
 def _claims() -> dict[bytes, Claim]:
@@ -49,7 +69,13 @@ def divide(portions: list[float]) -> list[float]:
 
 def share(claim: Claim, capacity: int) -> int:
     """Renew this sweep's claim, and return how many of `capacity` slots are its own."""
-    internal_kv._internal_kv_put(_own_key(), json.dumps(asdict(claim)), namespace=NAMESPACE)
+    renewal = _renewals.get(_own_key())
+    if renewal and renewal.is_alive():
+        renewal.claim = claim
+    else:
+        _renewals[_own_key()] = _Renewal(claim)
+        _renewals[_own_key()].start()
+    _publish(claim)
     claims = _alive(_claims()) | {_own_key(): claim}
     rivals = [key for key in claims if ("GPU" in claims[key].bundle) == ("GPU" in claim.bundle)]
     shares = divide([claims[key].portion for key in rivals])
@@ -66,6 +92,11 @@ def signal_demand() -> None:
 
 def leave() -> None:
     """Withdraw this sweep's claim and those of dead drivers, so that an autoscaler can let nodes go."""
+    renewal = _renewals.pop(_own_key(), None)
+    if renewal is None:
+        return
+    renewal.withdrawn.set()
+    renewal.join()
     claims = _claims()
     gone = claims.keys() - (_alive(claims).keys() - {_own_key()})
     for key in gone:

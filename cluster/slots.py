@@ -114,6 +114,7 @@ class Slots:
         self._count, self._counted = 1, -math.inf
         self._demand = self._signalled = 0
         self.threads = max(1, int(self._bundle.get("CPU", 1)))
+        self.count()  # from now on, other sweeps make room
 
     def resources(self, alone: bool = False) -> Bundle:
         """What one trial asks Ray for; `alone` gives it a whole GPU."""
@@ -126,7 +127,7 @@ class Slots:
         if time.monotonic() - self._counted >= REFRESH:
             self._follow_nodes()
             total = capacity(self._nodes, self._bundle)
-            claim = sharing.Claim(self._bundle, min(1, self._wanted / max(1, total)), self._demand, time.time())
+            claim = sharing.Claim(self._bundle, min(1, self._wanted / max(1, total)), self._demand)
             self._count = max(1, int(min(sharing.share(claim, total), self._wanted)))
             if self._demand != self._signalled:
                 sharing.signal_demand()
