@@ -59,6 +59,7 @@ def read(paths: Sequence[Path], classes: Sequence[str] | None, pool: Pool) -> No
         images, labels = _array(image_file, 3), _array(label_file, 1)
         if len(images) != len(labels):
             raise BadInput(
-                f"{image_file} has {len(images):,} images but {label_file.name} has {len(labels):,} labels; fetch both again"
+                f"{image_file} has {len(images):,} images but {label_file.name} has {len(labels):,} labels;"
+                " fetch both again"
             )
         pool.add(split, images[..., None], list(map(str, labels.tolist())))

@@ -1,6 +1,7 @@
 """Finding image files and turning them into pixels, the same way for training and for prediction."""
 
 import os
+import re
 import statistics
 import unicodedata
 import warnings
@@ -19,9 +20,7 @@ from toprung.trainables.errors import BadInput
 
 MAX_PIXELS = 170_000_000
 # HEIC is listed so that a phone's photographs are refused by name, and not skipped as stray files.
-SUFFIXES = tuple(
-    f".{end}" for end in "jpg jpeg jpe jfif png bmp gif tif tiff webp avif ppm pgm pbm pnm heic heif".split()
-)  # noqa: SIM905
+IMAGE_NAME = re.compile(r"\.(jpe?g|jpe|jfif|png|bmp|gif|tiff?|webp|avif|p[pgbn]m|hei[cf])$", re.IGNORECASE)
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
 LITTER = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini", "icon\r"})
 UPRIGHT = {
@@ -39,7 +38,7 @@ BATCH = 16  # images that a thread decodes at a time
 
 
 def is_image(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
+    return IMAGE_NAME.search(name) is not None
 
 
 def walk(folder: str | Path, above: frozenset[str] = frozenset()) -> Iterator[str]:
@@ -82,7 +81,7 @@ def read_images(paths: Sequence[str | Path], info: DataInfo) -> NDArray[Any]:
     """Image files as (N, H, W, C), made exactly as the dataset's own images were."""
     if not info.plain_pixels or info.channels not in (1, 3):
         raise BadInput(
-            f"{info.name}: its pixels were rescaled or are neither grey nor RGB, so image files cannot be made to match;"
+            f"{info.name}: its pixels were rescaled or are neither grey nor RGB, so no image file can match;"
             " to predict from files, train on grey or RGB pixels in 0–255 or 0–1"
         )
     images = np.empty((len(paths), info.height, info.width, info.channels), np.uint8)
@@ -109,7 +108,7 @@ def decode(paths: Sequence[str | Path], height: int, width: int) -> Iterator[lis
                 with Image.open(path, formats=FORMATS) as image:
                     images.append(pixels(image, height, width))
             except UNREADABLE as error:
-                faults.append(f"{path}: {_cause(error)}")
+                faults.append(f"{path}: {cause(error)}")
         return images
 
     # Threads, because Pillow decodes and resizes without the GIL, and a killed run leaves nothing behind.
@@ -128,7 +127,7 @@ def decode(paths: Sequence[str | Path], height: int, width: int) -> Iterator[lis
         raise BadInput(f"{len(faults):,} of {len(paths):,} images cannot be read; replace or remove:\n  {listed}")
 
 
-def _cause(error: Exception) -> str:
+def cause(error: Exception) -> str:
     if isinstance(error, UnidentifiedImageError):
         return f"damaged, or not one of {', '.join(FORMATS)}"
     if isinstance(error, Image.DecompressionBombError):

@@ -36,7 +36,7 @@ def find(name: str, data_dir: Path | None) -> Source:
         raise BadInput(
             f"{name} is not in {root or 'the cache'} and could not be downloaded ({error})."
             f" Get {', '.join(entry.download.checksums)} from {entry.download.url} and put"
-            f" {'them' if len(entry.download.checksums) > 1 else 'it'} in {folder}, or name their folder with --data-dir"
+            f" {'them' if len(entry.download.checksums) > 1 else 'it'} in {folder}, or give --data-dir"
         ) from None
     if source := in_folder(folder, name):
         return source

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,6 +38,7 @@ class Pool:
         self.shape: tuple[int, ...] = ()
         self.dtype: np.dtype[Any] = np.dtype(np.uint8)
         self.grey = False  # three equal channels are stored, and one is wanted
+        self.planar: bool | None = None  # whether flat rows hold colour planes; decided once, for every split
         self.low = math.inf
         self.highs: dict[str, float] = {}
         self.steps = {1, 255}  # the factors that make every value whole
@@ -74,9 +76,12 @@ class Pool:
             self.side = pictures.choose_side([size for size in sizes if size], self.spec.size_limit)
         with progress(f"Decoding {len(rows):,} images at {self.side}×{self.side}", len(rows)) as advance:
             for batch in pictures.decode(self.files, self.side, self.side):
-                for image in batch:
-                    split, _, label = rows[len(self.labels)]
-                    self.add_pictures(split, [image], [label])
+                done = len(self.labels)
+                for split, group in groupby(
+                    zip(rows[done : done + len(batch)], batch, strict=True), lambda pair: pair[0][0]
+                ):
+                    pairs = list(group)
+                    self.add_pictures(split, [image for _, image in pairs], [row[2] for row, _ in pairs])
                 advance(len(batch))
 
     def _measured(self, split: str, chunk: NDArray[Any]) -> NDArray[np.float32]:

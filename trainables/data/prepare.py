@@ -57,12 +57,13 @@ def prepare(spec: DataSpec) -> Prepared:
                 shutil.rmtree(scratch, ignore_errors=True)
             # A resumed sweep asks for the size that was chosen here.
             sized = dataclasses.replace(spec, image_size=info.height) if info.height == info.width else spec
-            for path in {record, _record(cache, stamp, sized)}:
+            for path in {record, _record(cache, stamp, sized)} if source.files is not None else ():
                 files.write(path, json.dumps(dataclasses.asdict(info)))
             return prepared
     except OSError as error:
         raise BadInput(
-            f"{cache}: cannot write the decoded dataset ({error.strerror}); make room, or set TOPRUNG_CACHE to another folder"
+            f"{cache}: cannot write the decoded dataset ({error.strerror});"
+            " make room, or set TOPRUNG_CACHE to another folder"
         ) from None
 
 

@@ -123,7 +123,7 @@ def arrange(pool: Pool, labels: Rows, usual: int | None) -> dict[str, Rows]:
 def cut(
     groups: Rows, strata: Rows, rank: NDArray[np.integer], count: int, *, spare: int, every_class: bool
 ) -> NDArray[np.bool_]:
-    """Mark about `count` images, lowest rank first: whole groups, in proportion, leaving each stratum `spare` groups."""
+    """Mark about `count` images, lowest rank first: whole groups, in proportion, leaving `spare` in a stratum."""
     _, heads, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     queues: dict[int, list[int]] = {}
     order = np.argsort(rank[heads], kind="stable")
