@@ -1,0 +1,95 @@
+"""A chart as plain data. `static` draws it with seaborn and `interactive` with plotly, so the two cannot disagree."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+ANNOTATED = 12  # the most classes whose cells have room for a number
+Arrow = Literal["up", "down", "left", "right"]
+Mark = Literal["line", "dashed", "step", "thread", "point", "faint", "diamond", "cross", "bar"] | Arrow
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    limits: tuple[float, float]  # from left to right, or from bottom to top
+    log: bool = False
+    percent: bool = False
+    ticks: Mapping[float, str] | None = None  # None leaves them to the library
+
+    def inside(self, value: float) -> bool:
+        return min(self.limits) <= value <= max(self.limits)
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str  # clicking its legend entry hides every series of that name
+    colour: str
+    mark: Mark
+    x: Sequence[float]
+    y: Sequence[float]  # NaN breaks a line
+    band: tuple[Sequence[float], Sequence[float]] | None = None  # below and above y
+    trials: Sequence[int] | None = None  # the trial behind each point
+
+
+@dataclass(frozen=True)
+class Label:
+    x: float
+    y: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    x: Axis
+    y: Axis
+    series: Sequence[Series]
+    labels: Sequence[Label] = ()  # each is written to the right of its point
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A confusion matrix: a row for each true class."""
+
+    title: str
+    classes: Sequence[str]
+    counts: NDArray[np.int64]
+    totals: Sequence[int]  # of each row, with any columns that were left out
+
+    @property
+    def shares(self) -> NDArray[np.float64]:
+        return self.counts / np.maximum(self.totals, 1)[:, None]
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    colour: str
+    mark: Mark
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    caption: str
+    panels: Sequence[Panel | Matrix]
+    legend: Sequence[Key] = field(default_factory=list)
+    columns: int = 1
+    size: tuple[float, float] = (4.8, 3.0)  # of one panel, in inches; on a page the width follows the window
+    scrolls: bool = False  # too wide to squeeze onto a phone
+
+
+def shorten(text: str, width: int = 24) -> str:
+    """One line of at most `width` characters. Both ends stay, since long names often share a start."""
+    text = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
+
+
+def finite(value: float | None) -> float:
+    return math.nan if value is None else value
