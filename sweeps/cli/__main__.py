@@ -1,0 +1,3 @@
+from toprung.sweeps.cli import main
+
+main()

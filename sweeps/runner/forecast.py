@@ -1,0 +1,51 @@
+"""What a sweep would cost, from a few timed steps."""
+
+import shutil
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+from toprung.analysis.history import History
+from toprung.sweeps.runner import preflight
+from toprung.sweeps.runner.launch import Inputs, workload_for
+from toprung.sweeps.runner.progress import Progress
+from toprung.sweeps.runner.sites import Placement, site_for
+
+TIMED = 8  # configurations
+HANDOVER_SECONDS = 0.05  # from one trial to the next in a slot
+REPORT_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class Forecast:
+    trials: int
+    epochs: int  # over all stages
+    slots: int
+    precision: str
+    seconds: float
+    disk_bytes: int
+
+
+def forecast(history: History, code: dict[str, Path], inputs: Inputs, placement: Placement) -> Forecast:
+    began, spec = time.monotonic(), history.spec
+    with tempfile.TemporaryDirectory() as scratch, site_for("sweep", spec, placement, Progress(history)) as site:
+        for name, source in code.items():
+            Path(scratch, "code", name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, Path(scratch, "code", name))
+        workload = workload_for(history, Path(scratch), inputs, site)
+        findings = preflight.check_models(history, partial(site.probe, workload), largest=site.gpu)
+        precision, start_up = findings.precision(spec["precision"]), time.monotonic() - began
+        workload = replace(workload, settings=replace(workload.settings, precision=precision))
+        samples = preflight.sample(history)
+        measures = [site.probe(workload, values) for values in samples[:: -(-len(samples) // TIMED)]]
+        timed = preflight.Findings([m for m in measures if m and not m.error] or findings.measures)
+        slots = site.size(findings.gpu_bytes)
+    epochs, epoch_seconds = preflight.rehearsal(history)[1].remaining(), timed.epoch_seconds(precision)
+    training = max((epochs * epoch_seconds + spec["trials"] * HANDOVER_SECONDS) / slots, spec["epochs"] * epoch_seconds)
+    size = fmean([measure.checkpoint_bytes for measure in timed.measures] or [0])
+    disk = min(size * spec["trials"], spec["checkpoint_budget"]) + size * slots
+    seconds = start_up + min(training, spec["timeout"] or training) + REPORT_SECONDS
+    return Forecast(spec["trials"], round(epochs), slots, precision, round(seconds, 1), round(disk))

@@ -1,0 +1,84 @@
+"""A sweep's slots on a Ray cluster. The driver never imports torch, and its node may have no GPU."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from toprung.cluster.slots import Request, Slots
+from toprung.sweeps.runner.preflight import Values
+from toprung.sweeps.runner.progress import Progress
+from toprung.trainables.errors import BadInput
+from toprung.trainables.files import Files
+from toprung.trainables.watchdog import watchdog
+from toprung.trainables.work import Measure, Workload
+
+if TYPE_CHECKING:
+    from toprung.sweeps.runner.driver import Driver
+
+PROBE_PATIENCE = 120.0
+
+
+def _import_engine() -> None:
+    import toprung.trainables.probe
+    import toprung.trainables.tune  # noqa: F401
+
+
+def _measure(workload: Workload, values: Values, patience: float) -> Measure:
+    from toprung.trainables.devices import choose_device
+    from toprung.trainables.probe import measure
+    from toprung.trainables.stint import localize
+
+    localize(workload)
+    with watchdog(patience):
+        return measure(workload, values, choose_device(cuda=bool(ray.get_gpu_ids())))
+
+
+def _task(function: Any, resources: Mapping[str, float]) -> Any:
+    return ray.remote(num_cpus=resources.get("CPU", 0), num_gpus=resources.get("GPU", 0), max_retries=0)(function)
+
+
+class OnRay:
+    def __init__(self, files: Files, request: Request, spec: Mapping[str, Any], callbacks: Sequence[Any]) -> None:
+        self.files, self._request, self._callbacks = files, request, callbacks
+        self._wanted = spec["trials"] + (spec["baseline"] is not None)
+        self._patience = spec["trial_timeout"] or PROBE_PATIENCE
+        self._slots = Slots(request, wanted=self._wanted)
+        self.gpu = "GPU" in self._slots.resources()
+        if spec["threads"] and not request.cpus_per_trial and not self.gpu:
+            # Results depend on the thread count, so the spec's holds wherever a node has the cores for it.
+            with suppress(BadInput):
+                self._slots = Slots(wide := replace(request, cpus_per_trial=spec["threads"]), wanted=self._wanted)
+                self._request = wide
+        self.threads = min(spec["threads"] or self._slots.threads, self._slots.threads)
+        # Idle workers import torch while the driver does its own imports, and Tune's actors then take them over.
+        # That is no use on a GPU, where Ray ends a worker after each task.
+        warm_up = _task(_import_engine, self._slots.resources())
+        self._warming = [warm_up.remote() for _ in range(0 if self.gpu else self._slots.count())]
+
+    def probe(self, workload: Workload, values: Values) -> Measure | None:
+        self._slots.demand(1)
+        try:
+            task = _task(_measure, self._slots.resources(alone=True))
+            measure: Measure = ray.get(task.remote(workload, values, self._patience))
+        except RayTaskError as error:
+            raise BadInput(f"a worker cannot run trials ({error.cause!r}); see `toprung doctor`") from None
+        except RayError:
+            return None
+        return measure
+
+    def size(self, gpu_bytes: int | None) -> int:
+        if gpu_bytes:
+            self._slots = Slots(self._request, gpu_bytes, self._wanted)
+        return self._slots.count()
+
+    def hardware(self) -> dict[str, str]:
+        return self._slots.hardware()
+
+    def run(self, driver: "Driver", workload: Workload, progress: Progress) -> None:
+        from toprung.sweeps.runner.tuning import run_on_ray
+
+        run_on_ray(driver, workload, self._slots, progress, self._callbacks)

@@ -1,0 +1,90 @@
+"""Where assignments run: in this process for a training run, or on Ray for a sweep."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from toprung.sweeps.runner.preflight import Values
+from toprung.sweeps.runner.progress import Progress
+from toprung.trainables.files import Files
+from toprung.trainables.work import Measure, Workload
+
+if TYPE_CHECKING:
+    from toprung.sweeps.runner.driver import Driver
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How to use Ray. None leaves the choice to toprung."""
+
+    address: str | None = None
+    cpus_per_trial: float | None = None
+    gpus_per_trial: float | None = None
+    max_concurrent: int | None = None
+    dashboard: bool = False
+    callbacks: Sequence[Any] = ()
+
+
+class Site(Protocol):
+    files: Files
+    threads: int
+    gpu: bool
+
+    def probe(self, workload: Workload, values: Values) -> Measure | None:
+        """None if the probe's worker was lost, which proves nothing."""
+
+    def size(self, gpu_bytes: int | None) -> int:
+        """Fit the slots to a trial's measured memory, and count them."""
+
+    def hardware(self) -> dict[str, str]: ...
+
+    def run(self, driver: "Driver", workload: Workload, progress: Progress) -> None: ...
+
+
+class InProcess:
+    def __init__(self, threads: int | None) -> None:
+        import torch
+
+        from toprung.trainables.devices import choose_device
+
+        self._device = choose_device()
+        self.files, self.gpu = Files(), self._device.type == "cuda"
+        self.threads = threads or torch.get_num_threads()
+
+    def probe(self, workload: Workload, values: Values) -> Measure:
+        from toprung.trainables.probe import measure
+
+        return measure(workload, values, self._device)
+
+    def size(self, gpu_bytes: int | None) -> int:
+        return 1
+
+    def hardware(self) -> dict[str, str]:
+        from toprung.trainables.devices import describe_device
+
+        return describe_device(self._device)
+
+    def run(self, driver: "Driver", workload: Workload, progress: Progress) -> None:
+        from toprung.trainables.stint import Stint
+
+        while assignment := driver.assign():
+            stint = Stint(workload, assignment, self._device)
+            while driver.receive(assignment.trial, stint.step()):
+                pass
+            stint.close()
+
+
+@contextmanager
+def site_for(kind: str, spec: dict[str, Any], placement: Placement, progress: Progress) -> Iterator[Site]:
+    if kind == "train":
+        yield InProcess(spec["threads"])
+        return
+    from toprung.cluster.connect import connect
+    from toprung.cluster.slots import Request
+    from toprung.sweeps.runner.on_ray import OnRay
+
+    request = Request(placement.cpus_per_trial, placement.gpus_per_trial, placement.max_concurrent)
+    with connect(placement.address, dashboard=placement.dashboard) as connection:
+        progress.say(f"Ray dashboard: {connection.dashboard}")
+        yield OnRay(connection.files, request, spec, placement.callbacks)
