@@ -109,7 +109,7 @@ def flat_shape(values: int) -> tuple[int, int] | None:
     """The side and channels of a square image with this many values."""
     sides = {channels: math.isqrt(values // channels) for channels in (1, 3)}
     return next(
-        ((side, channels) for channels, side in sides.items() if 1 < side and channels * side**2 == values), None
+        ((side, channels) for channels, side in sides.items() if side > 1 and channels * side**2 == values), None
     )
 
 

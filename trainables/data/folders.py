@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from toprung.trainables.data.images import composed, is_image, walk
-from toprung.trainables.data.pool import Source
+from toprung.trainables.data.pool import Source, photographs
 from toprung.trainables.data.splits import some, split_named
 from toprung.trainables.data.types import SPLITS
 from toprung.trainables.errors import BadInput
@@ -60,7 +60,7 @@ def find(root: Path) -> Source | None:
     used = {path for _, path, _ in rows}
     if loose := [composed(os.path.relpath(path, root)) for path in tree.all() if path not in used]:
         notes.append(f"Skipped images that are in no class folder: {some(loose)}.")
-    return Source(composed(root.name), lambda pool: pool.add_files(rows), [path for _, path, _ in rows], notes=notes)
+    return photographs(composed(root.name), rows, notes)
 
 
 def _unwrapped(tree: Tree, notes: list[str]) -> Tree:

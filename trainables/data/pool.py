@@ -135,3 +135,12 @@ class Source:
     files: Sequence[str | Path] | None  # all that `read` depends on, or None if that cannot be known
     validation: int | None = None  # images to cut by default
     notes: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)  # by image file
+
+
+def photographs(
+    name: str, rows: Sequence[tuple[str, str, str]], notes: list[str], lists: Sequence[Path] = ()
+) -> Source:
+    """Image files, each given as (split, path, label), perhaps by the files `lists`."""
+    labels = {path: label for _, path, label in rows}
+    return Source(name, lambda pool: pool.add_files(rows), [*lists, *labels], notes=notes, labels=labels)

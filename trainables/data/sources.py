@@ -58,9 +58,13 @@ def _file(path: Path) -> Source:
 
 
 def _folder(path: Path) -> Source:
-    if source := named.in_folder(path) or named.in_folder(path / "raw") or folders.find(path):
+    if source := named.in_folder(path) or named.in_folder(path / "raw"):
         return source
     sheets = [file for file in sorted(path.glob("[!.]*")) if file.name.lower().endswith(sheet.SUFFIXES)]
+    if source := folders.find(path):
+        for file in sheets:
+            _check_agreement(source, file)
+        return source
     by_split = {split: [file for file in sheets if split_named(file.name) == split] for split in SPLITS}
     by_split["train"] = by_split["train"] or [
         file for file in sheets if not split_named(file.name) and "submission" not in file.name.lower()
@@ -70,3 +74,17 @@ def _folder(path: Path) -> Source:
     if crowded := [file.name for files in by_split.values() if len(files) > 1 for file in files]:
         raise BadInput(f"{path}: cannot choose among {some(crowded)}; give one of them as the dataset")
     return tables.find(composed(path.name), {split: files[0] for split, files in by_split.items() if files})
+
+
+def _check_agreement(source: Source, file: Path) -> None:
+    """Folders such as part_1 and part_2 look like classes, while a CSV file beside them holds the real ones."""
+    try:
+        listed = tables.find(file.name, {"train": file}).labels
+    except BadInput:
+        return  # it lists no images, and is reported as a stray file
+    pairs = {(source.labels[path], label) for path, label in listed.items() if path in source.labels}
+    if len(pairs) > len({folder for folder, _ in pairs}):
+        raise BadInput(
+            f"{file}: labels the images otherwise than their folders do;"
+            " give this file as the dataset to use its labels, or move it away to use the folders'"
+        )

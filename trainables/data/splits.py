@@ -95,6 +95,9 @@ def arrange(pool: Pool, labels: Rows, usual: int | None) -> dict[str, Rows]:
                 f"{pool.place}: cannot cut {count:,} {WORDS[split]} images from {len(train):,} training images;"
                 " set validation to fewer, or to a share such as 0.15"
             )
+        # A copy of an image in one of the dataset's own splits stays where it is, unless little else is left.
+        free = train[~np.isin(groups[train], groups[given != "train"])]
+        train = free if len(free) > count else train
         # A bit generator's raw stream is the one thing that NumPy keeps the same in every version.
         draws = np.random.PCG64([spec.split_seed % 2**64, stream]).random_raw(len(train))
         last = spec.split == "last" and split == "val"
@@ -107,7 +110,7 @@ def arrange(pool: Pool, labels: Rows, usual: int | None) -> dict[str, Rows]:
             spare=2 if split == "test" and not len(rows["val"]) else 1,
             every_class=split == "test" or spec.validation is None,
         )
-        rows[split], rows["train"] = train[taken], train[~taken]
+        rows[split], rows["train"] = train[taken], np.setdiff1d(rows["train"], train[taken])
         how = f"stratified, with split_seed {spec.split_seed}"
         if last:
             how = "the last of each class" if by_class else "the last ones"

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from toprung.trainables.data import arrays
 from toprung.trainables.data.images import composed, is_image
 from toprung.trainables.data.listed import ListedFiles
-from toprung.trainables.data.pool import Pool, Source, chunk_rows
+from toprung.trainables.data.pool import Pool, Source, chunk_rows, photographs
 from toprung.trainables.data.progress import progress
 from toprung.trainables.data.sheet import Sheet
 from toprung.trainables.data.splits import some, split_named
@@ -73,7 +73,7 @@ class Table:
     def _unnamed_label(self, place: str) -> int:
         if self.file is not None:
             found = self.rest
-        elif self.header:  # pixels' names are numbered
+        elif self.header and not all(name.isdecimal() for name in self.names):  # pixels' names are numbered
             found = [column for column in self.rest if not re.search(r"\d", self.header[column])]
         else:
             found = [0] if arrays.flat_shape(self.width - 1) else []
@@ -107,6 +107,8 @@ class Table:
                 )
             cells += [""] * (self.width - len(cells))
             label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", composed(cells[self.label]).strip())
+            if "\n" in label:
+                raise BadInput(f"{self.path}:{line}: a label runs over several lines; close its quote")
             if label in MISSING:
                 raise BadInput(f'{self.path}:{line}: the label is missing ("{label}"); fill it in or remove the row')
             if (
@@ -189,8 +191,7 @@ def find(name: str, paths: Mapping[str, Path]) -> Source:
         for table in tables
         for split, label, line, cells in table.rows()
     ]
-    files = [*paths.values(), *(path for _, path, _ in rows)]
-    return Source(name, lambda pool: pool.add_files(rows), files, notes=notes)
+    return photographs(name, rows, notes, [*paths.values()])
 
 
 def _read_pixels(tables: list[Table], pool: Pool) -> None:
