@@ -10,7 +10,6 @@ from toprung.sweeps.spec.nodes import Layer, Node
 from toprung.sweeps.spec.sources import Sources
 from toprung.trainables.config import PARAMETERS, Value
 from toprung.trainables.errors import BadInput
-from toprung.trainables.models import MODELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,17 +83,18 @@ def read_cases(name: str, node: Node, choices: Choices, sources: Sources, leaf: 
     by = _by(name, node, choices, sources)
     if by is None and node.layer is Layer.BUILT_IN:
         return Cases("model", {})
+    if by is None:
+        key = next(iter(node.value))
+        swept = [
+            label(value) for by, values in choices.items() if len(values) > 1 or by == "optimizer" for value in values
+        ]
+        stranger: Node = node.value[key]
+        stranger.refuse_name(f"key of {name}", str(key), [*RANGE_KEYS, *swept])
     cases: dict[str, Written] = {}
     for key, case in node.value.items():
-        if by is None:
-            swept = [label(value) for values in choices.values() if len(values) > 1 for value in values]
-            case.refuse_name(
-                f"key of {name}", str(key), [*RANGE_KEYS, *map(label, choices.get("optimizer", ())), *swept]
-            )
-        known = [*map(label, choices[by]), *(MODELS if by == "model" else ())]
-        spelt = _spelt(by, key, node, sources) or case.refuse_name(by, str(key), known)
+        spelt = _spelt(by, key, node, sources) or case.refuse_name(by, str(key), map(label, choices[by]))
         if spelt in cases:
             case.refuse(f'"{spelt}" is repeated under {name}; keep one')
         others = {other: values for other, values in choices.items() if other != by}
         cases[spelt] = read_cases(name, case, others, sources, leaf)
-    return Cases(str(by), cases)
+    return Cases(by, cases)

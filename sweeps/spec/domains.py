@@ -55,6 +55,8 @@ def read_value(name: str, node: Node) -> Value:
         value = node.value
         if not isinstance(value, Value) or (isinstance(value, float) and not math.isfinite(value)):
             node.must_be(f"a value of {name}", "a finite number, text, true, false or null")
+        if value in ("yes", "no"):  # as text, "no" would reach the model as something true
+            node.refuse(f"{name} is {node}, which is text; write true or false")
         return value
     if legal.kind is not str:
         typed: Value = _typed(name, node, legal)

@@ -40,6 +40,7 @@ class Draft:
     from_recipe: bool = False
     single: bool = False  # one configuration, for `toprung train`
     fit_batch: bool = True  # a built-in batch size gives way to a small dataset
+    whole_grid: bool = False  # the file's `trials` is its grid's size, so it follows a grid that --set changes
 
     def add(self, node: Node, *, flat: bool = False) -> None:
         """Lay a mapping of keys over what is here. If `flat`, parameters may stand beside the keys."""
@@ -54,7 +55,7 @@ class Draft:
             elif flat or name == "model":
                 self.set(name, entry)
             elif name in PARAMETERS:
-                entry.refuse(f'{name} is a parameter; put it under "space"')
+                entry.refuse(f'{name} is a parameter; put it under "space", or use toprung train for one run')
             else:
                 entry.refuse_name("key", name, [*KEYS, *PARAMETERS])
         for name, entry in inner.items():

@@ -44,12 +44,21 @@ def _file(target: str | Path, what: str, known: Mapping[str, Any]) -> tuple[Draf
             if name := match(str(target), names):
                 raise BadInput(f"{name} is not a {what}; use toprung {command} {name}")
         raise BadInput(unknown(f"{what} or file", str(target), known))
+    if path.suffix == ".py":
+        raise BadInput(f"{path}: a script, not a {what} or a YAML file; run it with python, or give it as --model")
     draft = Draft(str(path))
-    draft.keys["name"] = Node(path.stem.replace("\\", "_")[:50], str(path), Layer.BUILT_IN)
+    draft.keys["name"] = Node("".join(filter(str.isprintable, path.stem)).strip() or None, str(path), Layer.BUILT_IN)
     node = read_file(path)
     if node.value is None:
         node.refuse("the file is empty; start it with a line such as dataset: fashion_mnist")
     return draft, node
+
+
+def _is_whole_grid(draft: Draft) -> bool:
+    try:
+        return "search" in draft.keys and Sweep.of(draft).whole_grid
+    except BadInput:  # the command line may yet mend it
+        return False
 
 
 def load_sweep(
@@ -64,6 +73,8 @@ def load_sweep(
     else:
         draft, node = _file(target, "preset", PRESETS)
         draft.add_sweep(node)
+        if sets or options:
+            draft.whole_grid = _is_whole_grid(draft)
     for node in _command_line(options, sets):
         draft.add(node, flat=True)
     return Sweep.of(draft)
@@ -78,11 +89,8 @@ def _recipe(name: str, recipe: Recipe, given: list[Node]) -> Draft:
     own = dataset == recipe.dataset
     draft = Draft(f"recipe {name}", fit_batch=not own)
     keys = {"name": name, "dataset": recipe.dataset, "model": recipe.model, "epochs": recipe.epochs}
-    config = recipe.config_on(dataset)
-    if not own:
-        # The small stem is for small images, and `auto` still takes it for those.
-        config = {key: value for key, value in config.items() if (key, value) != ("stem", "small")}
-    draft.add_built_in({**keys, "keep": recipe.keep, **config, **(recipe.split if own else {})}, draft.place)
+    split = recipe.split if own else {}
+    draft.add_built_in({**keys, "keep": recipe.keep, **split, **recipe.config_on(dataset)}, draft.place)
     return draft
 
 

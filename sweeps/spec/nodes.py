@@ -40,7 +40,9 @@ class Node:
         return replace(self, value=value, text=None)
 
     def refuse(self, message: str) -> NoReturn:
-        raise BadInput(f"{self.place}: {message}") from None
+        # A no-break space or an escape code is the very fault, so it must show.
+        shown = (letter if letter.isprintable() else ascii(letter)[1:-1] for letter in f"{self.place}: {message}")
+        raise BadInput("".join(shown)) from None
 
     def must_be(self, name: str, legal: str) -> NoReturn:
         self.refuse(f"{name} is {self}; it must be {legal}")
@@ -65,7 +67,7 @@ class Node:
         return Path(os.path.abspath(self.folder / os.path.expanduser(text)))  # noqa: PTH100, PTH111
 
     def __str__(self) -> str:
-        if self.value is None or self.value in ("", [], {}):
+        if self.value is None or (isinstance(self.value, str | list | dict) and not self.value):
             return "empty"
         if isinstance(self.value, list | dict):
             return "a list" if isinstance(self.value, list) else "a mapping"
@@ -104,8 +106,10 @@ def from_python(value: Any, place: str, layer: Layer) -> Node:
         check_size(at, depth, count)
         if type(item).__module__.startswith("ray.tune"):
             item = _from_tune(item, at)
-        elif type(item).__module__ == "numpy":
+        elif type(item).__module__ == "numpy" and getattr(item, "ndim", 2) < 2 and item.size < MAX_VALUES:
             item = item.tolist()
+        elif isinstance(item, Path) and os.path.exists(item):  # noqa: PTH110
+            item = item.absolute()  # Path("mnist") is that folder, not the built-in dataset
         if isinstance(item, Mapping):
             if list(item) == ["grid_search"]:
                 return wrap(item["grid_search"], depth + 1)

@@ -45,7 +45,7 @@ RECIPES = {
     ),
     "fashion-resnet18": Recipe(
         "ResNet-18 fine-tuned on Fashion-MNIST with Adam", "fashion_mnist", "resnet18", 3,
-        {"optimizer": "adam", "lr": 3e-4, "batch_size": 128, "pretrained": True, "stem": "small", **_AS_IMAGENET},
+        {"optimizer": "adam", "lr": 3e-4, "batch_size": 128, "pretrained": True, **_AS_IMAGENET},
         split={"validation": 5_000, "split": "last"},
     ),
     # Its tutorial gives no rate, batch size or decay: those three are our choice.

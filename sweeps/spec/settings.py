@@ -41,7 +41,7 @@ class Settings(BaseModel):
         None, description="a number of images, or a share between 0 and 1"
     )
     split: Literal["random", "last"] = "random"
-    image_size: int | None = _whole(None, 4, 4096)
+    image_size: int | None = _whole(None, 1, 4096)
     epochs: int = _whole(9, 1, 10_000)
     trials: int | None = _whole(None, 1, MAX_TRIALS)
     timeout: Seconds | None = Field(None, description=_TIME)
@@ -67,9 +67,11 @@ def is_off(node: Node) -> bool:
 def _value(key: str, node: Node) -> Any:
     field = Settings.model_fields[key]
     words = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+    if key == "metric":
+        words = tuple(METRICS)
     if is_off(node) and ("none" in words or field.default is None):
         return "none" if words else None
-    if words := METRICS if key == "metric" else words:
+    if words:
         text = node.words(key)
         return match(text, words) or node.refuse_name(key, text, words)
     if isinstance(node.value, bool | list | dict):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -69,6 +70,7 @@ class Space:
         node = self.node(name)
         if name in ("model", "optimizer") and isinstance(node.value, dict):
             node.must_be(name, "a name or a list of names")
+        # The default of lr waits for pretrained, and lr_floor for the schedule, and those may be per-value.
         return is_cases(node) or (name in ("lr", "lr_floor") and not isinstance(node.value, list))
 
     def _leaf(self, name: str, node: Node) -> Leaf:
@@ -177,25 +179,29 @@ class Space:
     def values(self, name: str) -> set[Value]:
         return possible(self.domains.get(name), {})
 
-    def _cells(self) -> Iterator[dict[str, Choice | Range]]:
-        by = self._bounded("model", set().union(*map(_deciders, self.domains.values())))
+    def _cells(self, *also: str) -> Iterator[tuple[dict[str, Value], dict[str, Choice | Range]]]:
+        """Each combination of the parameters that others depend on, with the domains of the rest there."""
+        by = self._bounded("model", set(also).union(*map(_deciders, self.domains.values())))
         for values in itertools.product(*(self.choices[name] for name in by)):
             config = dict(zip(by, values, strict=True))
             free = {name: narrow(domain, config) for name, domain in self.domains.items() if name not in config}
-            yield {name: domain for name, domain in free.items() if domain}
+            yield config, {name: domain for name, domain in free.items() if domain}
 
-    def size(self) -> float:
-        """The number of configurations."""
-        return sum(math.prod(map(count, cell.values())) for cell in self._cells())
+    def sizes(self, compare: str | None = None) -> list[float]:
+        """The number of configurations: in all, or under each compared value."""
+        sizes: dict[str, float] = defaultdict(float)
+        for config, free in self._cells(*filter(None, [compare])):
+            sizes[label(config.get(compare or ""))] += math.prod(map(count, free.values()))
+        return list(sizes.values())
 
     def continuous(self) -> str | None:
         """A parameter that has no end of values."""
-        return next((name for cell in self._cells() for name, d in cell.items() if count(d) == math.inf), None)
+        return next((name for _, free in self._cells() for name, d in free.items() if count(d) == math.inf), None)
 
 
 def check_momentum(name: str, config: Mapping[str, Value], domain: Choice | Range, node: Node) -> None:
     lowest = (domain.low,) if isinstance(domain, Range) else domain.values
-    if name == "momentum" and config["optimizer"] == "nesterov" and 0 in lowest:
+    if name == "momentum" and OPTIMIZERS[str(config["optimizer"])].nesterov and 0 in lowest:
         node.refuse("nesterov needs a momentum above 0; raise it, or give it its own as momentum: {nesterov: 0.9}")
 
 
@@ -206,4 +212,6 @@ def not_taken(name: str, by: str, values: list[str], node: Node) -> str:
         takers = ["cosine"] if by == "schedule" else [other for other, model in MODELS.items() if name in model.knobs]
     remove = "leave it out" if node.layer is Layer.COMMAND else f"remove it (or --set {name}=null)"
     other = f", or choose one that does: {', '.join(takers)}" if takers else ""
+    if by == "model" and any(":" in value for value in values):
+        other = f", or give its function an argument named {name}"
     return f"{name} would do nothing, since the {by} {' or '.join(values)} does not take it; {remove}{other}"

@@ -1,5 +1,6 @@
 """A checked sweep, and the plain spec that it becomes once the data is known."""
 
+import unicodedata
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +20,7 @@ from toprung.trainables.data.types import DataInfo, DataSpec
 from toprung.trainables.errors import BadInput, match
 
 _FINE_TUNING_SIZE = 128
+_NAME_LENGTH = 255
 _TRIALS, _TRIALS_A_VALUE = 24, 8
 
 
@@ -43,8 +45,8 @@ def data_spec_of(spec: Mapping[str, Any], functions: Mapping[str, Callable[..., 
 
 def _name(node: Node) -> str:
     name = node.words("name")
-    if len(name.encode(errors="replace")) > 200 or any(letter in "/\\" or letter < " " for letter in name):
-        node.must_be("name", "fit for a folder: one line of up to 200 bytes, with no slash")
+    if len(name) > _NAME_LENGTH or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        node.must_be("name", f"one line of up to {_NAME_LENGTH} characters")
     return name
 
 
@@ -66,7 +68,6 @@ class Sweep:
         self._draft, self._sources = draft, Sources()
         self._keys = {key: node for key, node in draft.keys.items() if node.value is not None or key == "pruning"}
         self.code, self.functions = self._sources.code, self._sources.functions
-        self.notes: list[str] = []  # for the user: what a preset gave up
         self.settings: Settings = read_settings(self._keys)
         self.name = _name(self._keys["name"]) if "name" in self._keys else "sweep"
         folder = self._keys.get("data_dir")
@@ -91,14 +92,15 @@ class Sweep:
 
     def _fill(self, info: DataInfo | None) -> dict[str, Any]:
         draft = self._draft
+        self.notes: list[str] = []  # sentences for the user, on what could not be done as asked
         defaults = Defaults(self.dataset, largest_batch(info), draft.from_recipe, search_lr=not draft.single)
         space = Space(draft, self._sources, defaults)
         if draft.single:
             self._check_single(space)
         self._check_subject(space)
         compare, search = self._compare(space), self._search(space)
-        spec = {"name": self.name, "dataset": self.dataset, "data_dir": self.data_dir and str(self.data_dir)}
-        spec |= self.settings.model_dump()
+        spec: dict[str, Any] = {"name": self.name, "dataset": self.dataset}
+        spec |= {"data_dir": self.data_dir and str(self.data_dir), **self.settings.model_dump()}
         if draft.from_recipe and "epochs" not in self._keys:
             spec["epochs"] = recipe_of(str(space.choices["model"][0])).epochs
         return spec | {
@@ -138,9 +140,8 @@ class Sweep:
         if isinstance(domain, Choice) and len(domain.values) > 1:
             return name
         if node.layer is Layer.BUILT_IN:
-            note = f"{name} is not compared, since {' or '.join(map(str, space.choices['model']))} does not take it."
-            if domain is None and note not in self.notes:
-                self.notes.append(note)
+            if domain is None:
+                self.notes.append(f"{name} is not compared, since the model does not take it.")
         elif not (space.written[name] and isinstance(domain, Choice)) and space.node(name).layer <= node.layer:
             node.refuse(
                 f"compare needs one list of values for {name} that holds in every trial; "
@@ -158,20 +159,28 @@ class Sweep:
             (space.node(name) if space.node(name).layer >= node.layer else node).refuse(
                 f"a grid cannot cover the continuous range of {name}; list values, add a step, or use search: tpe"
             )
-        if (size := space.size()) > MAX_TRIALS:
-            node.refuse(f"the grid has {size:,.0f} points, above the limit of {MAX_TRIALS:,}; use search: tpe")
         return "grid"
 
     def _trials(self, space: Space, compare: str | None, search: str) -> int:
-        domain = space.domains[compare] if compare else None
-        values = len(domain.values) if isinstance(domain, Choice) else 1
-        trials = self.settings.trials
-        if trials is None:
-            return int(space.size() if search == "grid" else min(space.size(), max(_TRIALS, _TRIALS_A_VALUE * values)))
-        node = self._keys["trials"]
-        if trials < values:
-            node.refuse(
-                f"{trials} trials cannot compare {values} values of {compare}; "
-                f"raise trials to at least {values}, list fewer values, or --set compare=none"
+        sizes = space.sizes(compare)
+        # Compared values get equal shares, so covering them all takes the largest one's size for each.
+        trials, values, size = self.settings.trials, len(sizes), max(sizes) * len(sizes)
+        if search == "grid" and size > MAX_TRIALS:
+            self._keys["search"].refuse(
+                f"the grid has {size:,.0f} points, above the limit of {MAX_TRIALS:,}; list fewer, or use search: tpe"
             )
-        return int(min(trials, space.size())) if search == "grid" or node.layer is Layer.BUILT_IN else trials
+        node = self._keys.get("trials")
+        follows_grid = search == "grid" and self._draft.whole_grid and node and node.layer is not Layer.COMMAND
+        if trials is None or node is None or follows_grid:
+            trials = int(size if search == "grid" else min(size, max(_TRIALS, _TRIALS_A_VALUE * values)))
+        elif trials < values:
+            node.refuse(
+                f"trials is {trials}, too few to compare {values} values of {compare}; "
+                f"raise it to at least {values}, list fewer values, or --set compare=none"
+            )
+        elif trials > size:
+            trials = int(size)
+        if trials == size and max(trials, self.settings.trials or 0) > sum(sizes):
+            self.notes.append(f"The space holds {sum(sizes):.0f} configurations in all, and each is trained once.")
+        self.whole_grid = search == "grid" and trials == size
+        return trials

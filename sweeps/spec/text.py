@@ -1,10 +1,12 @@
 """YAML and JSON to nodes, within limits, and a filled spec back to YAML."""
 
 import io
+import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
@@ -18,12 +20,18 @@ from toprung.trainables.errors import BadInput
 
 MAX_BYTES = 256 * 1024
 _TYPED = tuple(f"tag:yaml.org,2002:{kind}" for kind in ("null", "bool", "int", "float"))
+_SLIPS = {
+    rb"\xc2\xa0": "this line has a no-break space, as text from a web page does; type a plain space",
+    rb"^\s*```": "this line is a Markdown fence; remove it",
+    rb"^\s*(//|/\*)": "a comment starts with #; change or remove this line",
+    rb"^\s*\w+(:[^\s]|\s*=)": 'write this line as "key: value", with a colon and a space',
+}
 
 
 class _Reader:
     """Builds from the parser's events, so that a limit stops the reading at the line that passes it."""
 
-    def __init__(self, content: bytes | str, at: Callable[[int], Node]) -> None:
+    def __init__(self, content: bytes, at: Callable[[int], Node]) -> None:
         self.yaml = YAML(typ="safe", pure=True)
         self.events = self.yaml.parse(content)
         self.at = at
@@ -93,17 +101,27 @@ def _mapping(items: list[Node]) -> dict[str, Node]:
     return merged | own
 
 
-def _parse(content: bytes | str, at: Callable[[int], Node]) -> Node:
+def _refuse_syntax(error: MarkedYAMLError, content: bytes, at: Callable[[int], Node]) -> NoReturn:
+    line = error.problem_mark.line + 1
+    # The parser often notices a slip only on the line after it.
+    for number, text in list(enumerate(content.splitlines(), 1))[max(0, line - 2) : line]:
+        for pattern, message in _SLIPS.items():
+            if re.search(pattern, text):
+                at(number).refuse(message)
+    context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
+    mend = "indent with spaces" if "'\\t'" in error.problem else "check the indentation, brackets and quotes"
+    at(line).refuse(f"not valid YAML: {error.problem}{context}; {mend}")
+
+
+def _parse(content: bytes, at: Callable[[int], Node]) -> Node:
     if len(content) > MAX_BYTES:
         at(1).refuse(f"larger than {MAX_BYTES // 1024} KB, which no sweep needs; is this the right file?")
     try:
         return _Reader(content, at).document()
     except MarkedYAMLError as error:
-        mend = "indent with spaces" if "'\\t'" in error.problem else "check the indentation, brackets and quotes"
-        context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-        at(error.problem_mark.line + 1).refuse(f"not valid YAML: {error.problem}{context}; {mend}")
+        _refuse_syntax(error, content, at)
     except ReaderError as error:
-        line = content[: error.position].count(b"\n") + 1 if isinstance(content, bytes) else 1
+        line = content[: error.position].count(b"\n") + 1
         at(line).refuse(f"not UTF-8 text ({error.reason}); save it as plain text in UTF-8")
 
 
@@ -118,7 +136,7 @@ def read_file(path: Path) -> Node:
 
 
 def read_value(text: str, at: Node) -> Node:
-    return _parse(text, lambda line: at)
+    return _parse(os.fsencode(text), lambda line: at)
 
 
 class _Representer(RoundTripRepresenter):
@@ -135,9 +153,10 @@ def dump(spec: Mapping[str, Any]) -> str:
         if not isinstance(value, Mapping | list):
             return value
         inline = isinstance(value, list) or (depth > 1 and "low" in value)
-        made = CommentedSeq(value) if isinstance(value, list) else CommentedMap()
-        if isinstance(value, Mapping):
-            made.update({key: styled(inner, depth + 1) for key, inner in value.items()})
+        if isinstance(value, list):
+            made: CommentedSeq | CommentedMap = CommentedSeq(value)
+        else:
+            made = CommentedMap({key: styled(inner, depth + 1) for key, inner in value.items()})
         if inline:
             made.fa.set_flow_style()
         return made
