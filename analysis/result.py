@@ -11,7 +11,8 @@ from toprung.analysis.classes import ClassReport, class_report
 from toprung.analysis.findings import find
 from toprung.analysis.findings.types import Findings
 from toprung.analysis.history import History
-from toprung.analysis.verdict import Estimate, Verdict, judge
+from toprung.analysis.seeds import Estimate, estimate
+from toprung.analysis.verdict import Verdict, judge
 from toprung.trainables.config import Value
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Best:
     seconds: float
     parameters: int | None
     command: str  # trains it again
+    test_confirmed: Estimate | None = None  # test accuracy over the fresh seeds, where two or more were tested
 
 
 class Result:
@@ -71,6 +73,8 @@ class Result:
         trial = history.trials[finalist.run]
         row = history.kept(trial)
         test = trial.test if trial.test and "confusion" in trial.test else {}
+        tests = (history.trials[run].test or {} for run in finalist.runs)
+        accuracies = [one["accuracy"] for one in tests if one.get("split") == "test" and "accuracy" in one]
         return Best(
             trial=trial.id,
             config=trial.config,
@@ -88,6 +92,7 @@ class Result:
             seconds=trial.seconds,
             parameters=trial.parameters,
             command=shlex.join(["toprung", "train", str(self.folder / "best.yaml")]),
+            test_confirmed=estimate(accuracies) if len(accuracies) > 1 else None,
         )
 
     @cached_property

@@ -92,6 +92,7 @@ def summary(result: "Result") -> dict[str, Any]:
             history.metric: best.score,
             "test_accuracy": best.test_accuracy,
             "confirmed": _plain(best.confirmed),
+            "test_confirmed": _plain(best.test_confirmed),
             "search_score": best.search_score,
         },
         "verdict": {

@@ -19,6 +19,7 @@ from toprung.analysis.confirmation import (
 )
 from toprung.analysis.history import History, Trial
 from toprung.analysis.seeds import Estimate
+from toprung.analysis.space import Choice, label
 from toprung.trainables.config import Config, Value
 
 __all__ = ["Baseline", "Estimate", "Standing", "Verdict", "best", "contenders", "finalists", "judge"]
@@ -248,11 +249,17 @@ def judge(history: History) -> Verdict:
         notes.append("No run on a fresh seed finished, so this is the search's own, optimistic score.")
     elif history.header["kind"] != "train":
         notes.append("This is the search's own, optimistic score, not confirmed on fresh seeds.")
+    if 0 < rounds < state.rounds:
+        notes.append(f"No run finished on {wording.count(state.rounds - rounds, 'more seed')}.")
     notes += [note for note in (small, baseline and baseline.text) if note]
+    compare = history.spec["compare"]
+    if compare and isinstance(compared := history.space[compare], Choice):
+        groups = {one.group for one in standings}
+        if absent := [wording.value_name(compare, value) for value in compared.values if label(value) not in groups]:
+            notes.append(f"No trial of {wording.listing(absent)} has finished.")
     if provisional:
         notes.append("The sweep has not finished, so this may change.")
 
-    compare = history.spec.get("compare")
     order = [pick, *(one for one in tied if one is not pick)]
     winners = [one.trial.config[compare] if compare else one.trial.id for one in order]
     headline = _headline(history, kind, standings, len(tied))

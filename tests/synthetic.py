@@ -198,7 +198,8 @@ def _examples(folder, history):
     wrong = mistake | (rng.random(48) < 0.15)
     images = rng.integers(256, size=(48, 7, 7, 1), dtype=np.uint8).repeat(4, axis=1).repeat(4, axis=2)
     np.savez(folder / "examples.npz", images=images, labels=labels, predictions=(labels + wrong) % classes,
-             probabilities=np.sort(rng.uniform(0.5, 1, 48))[::-1], mistake=mistake, trial=verdict.best(history).id)  # fmt: skip
+             probabilities=np.sort(rng.uniform(0.5, 1, 48))[::-1], mistake=mistake,
+             trial=verdict.best(history).id)  # fmt: skip
 
 
 def write_sweep(folder, *, progress=1.0, **keys):

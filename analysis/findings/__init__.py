@@ -1,5 +1,6 @@
 """What a sweep shows beyond its verdict. `docs/verdict.md` describes each finding."""
 
+import importlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,12 @@ from toprung.analysis.findings import actions, audit, diagnosis, effort, importa
 from toprung.analysis.findings.types import Findings
 from toprung.analysis.history import History
 from toprung.analysis.verdict import Verdict
+
+
+def preload() -> None:
+    """Do the slow imports now, while there is something to wait for. Optuna's evaluators bring in scikit-learn."""
+    importlib.import_module("optuna.importance")
+    importlib.import_module("scipy.special")
 
 
 def find(folder: Path, history: History, verdict: Verdict) -> Findings:

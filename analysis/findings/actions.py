@@ -21,10 +21,14 @@ def _troubles(folder: Path, history: History, findings: Findings) -> Iterator[Ac
         yield Action("Time ran out before the sweep had done all that it planned. Raise timeout for a firmer answer.")
     if failed := [trial for trial in history.trials if trial.state == "failed"]:
         lines = Counter((trial.error or "").strip().rpartition("\n")[2] for trial in failed)
-        how = "with" if len(lines) == 1 else "most often with"
-        yield Action(f"{wording.count(len(failed), 'trial')} failed, {how}: {lines.most_common(1)[0][0]}")
-    if findings.bindings:
-        yield Action(" ".join(binding.text for binding in findings.bindings), findings.bindings[0].command)
+        how = "" if len(lines) == 1 else ", most often with"
+        yield Action(f"{wording.count(len(failed), 'trial')} failed{how}: {lines.most_common(1)[0][0]}")
+    if bindings := findings.bindings:
+        text = " ".join(one.text for one in bindings)
+        if len(bindings) > 2:
+            each = (f"{one.parameter}{f' for {one.case}' if one.case else ''} ({one.edge} end)" for one in bindings)
+            text = f"The range binds at {wording.listing(each)}. Widen each."
+        yield Action(text, bindings[0].command)
     elif history.trials and all(trial.state == "diverged" for trial in history.trials):
         yield Action("The loss stopped being finite. Lower lr, or add warmup.")
 

@@ -37,13 +37,8 @@ def _signs(rows: list[Event], images: int, attainable: float) -> Iterator[tuple[
     # Two epochs in a row, since one alone may be noise.
     lately = min(row["val_loss"] for row in rows[-2:])
     if lately > lowest["val_loss"] * 1.05 + 0.005 and last["train_loss"] < lowest["train_loss"]:
-        yield (
-            "overfitting",
-            (
-                f"Since epoch {lowest['epoch']}, validation loss rose from {lowest['val_loss']:.3f} to {last['val_loss']:.3f} "
-                f"while training loss fell from {lowest['train_loss']:.3f} to {last['train_loss']:.3f}."
-            ),
-        )
+        rose, fell = (f"from {lowest[name]:.3f} to {last[name]:.3f}" for name in ("val_loss", "train_loss"))
+        yield "overfitting", f"Since epoch {lowest['epoch']}, validation loss rose {rose} as training loss fell {fell}."
 
     earlier = rows[max(0, len(rows) - 1 - max(2, len(rows) // 5))]
     gain = last["val_accuracy"] - earlier["val_accuracy"]

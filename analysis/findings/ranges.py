@@ -16,7 +16,7 @@ from toprung.analysis.findings import ranks
 from toprung.analysis.findings.types import Binding
 from toprung.analysis.history import History, Trial
 from toprung.analysis.space import Choice, Per, Range, label, narrow
-from toprung.trainables.config import PARAMETERS
+from toprung.trainables.config import PARAMETERS, Config
 from toprung.trainables.optimizers import OPTIMIZERS
 
 Edge = Literal["low", "high"]
@@ -80,6 +80,17 @@ def _cases(history: History, search: list[Trial]) -> dict[_Case, list[Trial]]:
     return cases
 
 
+def _too_hot(history: History, trials: list[Trial], middling: float) -> bool:
+    """Whether three in four trials died of their rate. At a low rate, learning nothing is slowness instead."""
+    chance = ranks.guessing(history)
+    dead = [
+        trial.state == "diverged"
+        or (trial.epochs[-1]["val_accuracy"] <= chance and Config.of(trial.config).peak_lr > middling)
+        for trial in trials
+    ]
+    return len(dead) > 1 and sum(dead) >= 0.75 * len(dead)
+
+
 def _evidence(history: History, case: _Case, trials: list[Trial], edge: Edge) -> str | None:
     """Why the range binds at this edge, if it does."""
 
@@ -87,8 +98,8 @@ def _evidence(history: History, case: _Case, trials: list[Trial], edge: Edge) ->
         share = position(case.domain, trial.config[case.parameter])
         return share if edge == "high" else 1 - share
 
-    if all(trial.state == "diverged" for trial in trials):
-        return "every trial diverged" if case.usual and edge == "low" and len(trials) > 1 else None
+    if case.usual and edge == "low" and _too_hot(history, trials, math.sqrt(math.prod(case.usual))):
+        return "most trials diverged or learnt nothing"
     done = [trial for trial in trials if finished(history, trial)]
     if not done:
         return None
@@ -100,6 +111,7 @@ def _evidence(history: History, case: _Case, trials: list[Trial], edge: Edge) ->
     # Few trials cannot outvote their other settings, so rates far from the usual bind unless the scores object.
     if case.usual and (leader >= 0.5 or trend > -TREND):
         low, high = case.usual
+        low /= 10 if trials[0].config.get("pretrained") else 1
         if case.domain.high * UNUSUAL <= low if edge == "high" else case.domain.low >= high * UNUSUAL:
             return f"the usual rates, {low:g} to {high:g}, lie far beyond it"
 

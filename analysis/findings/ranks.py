@@ -23,6 +23,12 @@ def merits_at(history: History, trials: Sequence[Trial], epoch: int) -> list[tup
     ]
 
 
+def guessing(history: History) -> float:
+    """An accuracy that naming the commonest class every time could reach."""
+    counts = history.data.class_counts
+    return max(counts) / sum(counts) + 0.02
+
+
 def near(history: History, best: float) -> float:
     """The lowest merit that is about as good as `best`: half a point less, or 5% more loss."""
     return best * 1.05 if history.metric == "val_loss" else best - 0.005

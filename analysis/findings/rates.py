@@ -37,9 +37,8 @@ def _span(history: History, optimizer: str, trials: list[Trial]) -> RateSpan | N
     if any(trial.state == "pruned" for trial in close):
         text += " (pruned trials as far as they went)"
     # Too high a rate often kills a network without making its loss infinite.
-    counts = history.data.class_counts
-    chance = 1.2 * max(counts) / sum(counts)
-    learnt = max(history.kept(trial)["val_accuracy"] for trial in done) > 1.5 * chance
+    chance = ranks.guessing(history)
+    learnt = max(history.kept(trial)["val_accuracy"] for trial in done) > chance + 0.05
     dead = [t for t in scored if learnt and rate[t.id] > best and t.epochs[-1]["val_accuracy"] <= chance]
     diverges = min((rate[t.id] for t in (*dead, *(t for t in trials if t.state == "diverged"))), default=None)
     text += (
