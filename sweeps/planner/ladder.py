@@ -1,53 +1,122 @@
-"""The rungs of one search, and who climbs them: promoting ASHA."""
+"""The rungs of one search, and who climbs them: promoting ASHA that knows how many trials are to come."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from toprung.analysis.history import History, Trial
-from toprung.sweeps.planner.ranking import Ranking
+from toprung.sweeps.planner import policy
+from toprung.sweeps.planner.ranking import Ranking, Rung
 
-ETA = 3
+# The share of each quota that may be spent before every trial has been seen, so that TPE learns from later epochs.
+TPE_PACE = 0.25
 
 
 class Ladder:
     def __init__(self, history: History, total: int) -> None:
+        spec = history.spec
         self._history, self._total = history, total
-        self._epochs: int = history.spec["epochs"]
-        pruning = history.spec["pruning"] != "none" and total > 1
-        self.rungs = sorted({max(1, round(self._epochs / ETA**k)) for k in (1, 2, 3)} - {self._epochs}) * pruning
-        self._scores = {rung: Ranking() for rung in self.rungs}
-        self._waiting = {rung: Ranking() for rung in self.rungs}
+        self._epochs: int = spec["epochs"]
+        # A runner-up finishes too, unless the audit or the other compared values will supply one.
+        finishers = 1 if spec["seeds"] or spec["compare"] else 2
+        quotas = {} if spec["pruning"] == "none" else policy.quotas(self._epochs, total, finishers)
+        expected = [total, *quotas.values()]
+        self.rungs = {epoch: Rung(epoch, expected[i], quota) for i, (epoch, quota) in enumerate(quotas.items())}
+        # A sweep that may be cut off cannot put its promotions off.
+        self._pace = 1.0 if spec["timeout"] is not None else TPE_PACE if spec["search"] == "tpe" else 0.0
+        self._born = 0
         self._alive = Ranking()
+        self._climbing: dict[int, Trial] = {}  # on their way to a rung or to the end
 
-    def note(self, trial: Trial) -> None:
-        """Take in whatever has happened to a trial."""
+    def add(self, trial: Trial) -> None:
+        self._born += 1
+        self.note(trial, since=1)
+
+    def note(self, trial: Trial, since: int | None = None) -> None:
+        """Take in a trial's state, and its epochs from `since` on."""
         history, reached = self._history, len(trial.epochs)
-        alive = trial.state not in ("diverged", "failed")
-        self._alive.put(trial.id, (reached, history.merit(history.kept(trial))) if alive and reached else None)
-        for rung in self.rungs:
-            if rung <= (trial.audited_from or reached):
-                key = (history.merit(history.kept(trial, rung)),)
-                self._scores[rung].put(trial.id, key)
-                self._waiting[rung].put(trial.id, key if trial.state == "pruned" and rung == reached else None)
+        self._climbing.pop(trial.id, None)
+        if trial.state in ("diverged", "failed"):
+            # Its place at each rung falls to the next in line, so that some trial always finishes.
+            self._alive.put(trial.id, None)
+            for rung in self.rungs.values():
+                rung.remove(trial.id)
+            return
+        if reached:
+            self._alive.put(trial.id, (reached, history.merit(history.kept(trial))))
+        top = trial.audited_from or reached  # the audit takes no place at the rungs above
+        for epoch, rung in self.rungs.items():
+            if since and since <= epoch <= top:
+                score = policy.promise([history.merit(row) for row in trial.epochs[:epoch]], self._epochs)
+                rung.arrive(trial.id, score, policy.starts_slowly(trial.config, self._epochs, min(self.rungs)))
+        held = trial.state == "pruned" and reached in self.rungs
+        if not held and trial.state != "complete" and not trial.audited_from:
+            self._climbing[trial.id] = trial
+        if top in self.rungs:
+            self.rungs[top].hold(trial.id, held and not trial.audited_from)
 
-    def leaders(self, count: int | None = None) -> list[Trial]:
+    def leaders(self, count: int) -> list[Trial]:
         """Those that went furthest, the best first."""
         return [self._history.trials[number] for number in islice(self._alive, count)]
 
-    def stops(self, trial: Trial) -> bool:
-        """Whether a trial that has just finished an epoch must wait there."""
-        rung = len(trial.epochs)
-        return rung in self._scores and self._scores[rung].rank(trial.id) >= len(self._scores[rung]) // ETA
+    def _survey(self) -> Iterator[tuple[Rung, bool, int | None]]:
+        """Each rung from the bottom, whether all its trials have arrived, and the waiting one that is due, if any."""
+        lowest = min((len(trial.epochs) for trial in self._climbing.values()), default=self._epochs)
+        full = self._born >= self._total
+        for rung in self.rungs.values():
+            full = full and lowest >= rung.epoch
+            first = next(rung.waiting(), None)
+            due = first if first is not None and self._passes(rung, first, full, rung.passed) else None
+            yield rung, full, due
+            full = full and due is None
 
-    def waiting(self) -> Iterator[Trial]:
-        """The best of the trials that wait at each rung, from the top."""
-        for rung in reversed(self.rungs):
-            yield from (self._history.trials[number] for number in islice(self._waiting[rung], 1))
+    def _passes(self, rung: Rung, trial: int, full: bool, passed: int) -> bool:
+        place = rung.rank(trial) + 1
+        if full or rung.quota >= self._total:
+            return place <= rung.quota
+        # Ahead of the full field, only the same top share passes, and never more than the quota's due so far.
+        allowed = rung.quota * (1 if self._born >= self._total else self._pace * self._born / self._total)
+        return passed + 1 <= allowed and place <= rung.quota * min(1, rung.arrived / rung.expected)
+
+    def stops(self, trial: Trial) -> bool:
+        """Whether a running trial must wait where it stands."""
+        if len(trial.epochs) in self.rungs:
+            for rung, full, due in self._survey():
+                if rung.epoch == len(trial.epochs):
+                    return not self._passes(rung, trial.id, full, rung.passed - 1)
+                if due is not None:
+                    break
+            return True
+        return False
 
     def promotion(self) -> Trial | None:
-        return next((trial for trial in self.waiting() if not self.stops(trial)), None)
+        """The lowest rung goes first, so that the higher ones decide among all their rivals."""
+        return next((self._history.trials[due] for _, _, due in self._survey() if due is not None), None)
 
-    def planned(self) -> float:
-        """The epochs that the whole search is expected to train."""
-        steps = zip([0, *self.rungs], [*self.rungs, self._epochs], strict=True)
-        return sum(max(1, self._total / ETA**k) * (end - start) for k, (start, end) in enumerate(steps))
+    def near_misses(self) -> dict[int, Trial]:
+        """The best trial left behind at each rung that has made its last promotion."""
+        decided = [rung for rung, full, due in self._survey() if full and due is None]
+        return {rung.epoch: self._history.trials[first] for rung in decided for first in islice(rung.waiting(), 1)}
+
+    def hopes(self) -> Iterator[tuple[float, int]]:
+        """Each waiting trial, after its distance from promotion: below 1 is within the quota."""
+        for rung in self.rungs.values():
+            scale = rung.expected / rung.quota / max(1, rung.arrived) if rung.quota else 0
+            yield from ((rung.rank(trial) * scale, trial) for trial in rung.waiting())
+
+    def planned(self) -> int:
+        """The epochs of the whole search, if no trial diverges and no early promotion is wasted."""
+        ends, counts = [*self.rungs, self._epochs], [self._total, *(rung.quota for rung in self.rungs.values())]
+        return sum(count * (end - start) for count, start, end in zip(counts, [0, *ends], ends, strict=False))
+
+    def remaining(self) -> int:
+        """The epochs that the search is still expected to train."""
+        coming = max(0, self._total - self._born) * self._after(0)
+        coming += sum(self._after(len(trial.epochs)) for trial in self._climbing.values())
+        for rung, full, _ in self._survey():
+            places = takewhile(rung.quota.__gt__, map(rung.rank, rung.waiting()))
+            coming += (len(list(places)) if full else max(0, rung.quota - rung.passed)) * self._after(rung.epoch)
+        return coming
+
+    def _after(self, epoch: int) -> int:
+        """The epochs from this one to the next rung, or to the end."""
+        return next((end for end in self.rungs if end > epoch), self._epochs) - epoch

@@ -1,7 +1,7 @@
 """What a free slot runs next, and whether a trial goes on after an epoch."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -10,12 +10,13 @@ from toprung.analysis import verdict
 from toprung.analysis.history import History, Stage, State, Trial
 from toprung.analysis.journal import Event
 from toprung.analysis.space import Choice, label
+from toprung.analysis.confirmation import TOP
+from toprung.sweeps.planner.audit import Place, plan_audit
 from toprung.sweeps.planner.ladder import Ladder
 from toprung.sweeps.planner.points import Values
 from toprung.sweeps.planner.search import LEADERS, Search
 
 RETRIES = 3
-AUDIT_SHARE = 0.1
 _SEED_STRIDE = 1000
 
 
@@ -50,6 +51,8 @@ class Planner:
         self._history, self._record = history, record
         self._spec = history.spec
         self._groups = _groups(history)
+        ladders = {name: group.ladder for name, group in self._groups.items()}
+        self._audit = plan_audit(ladders, self._spec["epochs"]) if self._spec["seeds"] else Counter[Place]()
         self._queue: deque[Trial] = deque()  # running by the journal, but in no slot
         self._running: dict[int, Trial] = {}
         self._cut: dict[int, Trial] = {}  # stopped by the timeout, not by a rung
@@ -113,40 +116,53 @@ class Planner:
 
     def remaining(self) -> float:
         """The epochs that all stages are still expected to train."""
-        if self.done:
-            return 0.0
-        spec = self._spec
-        finalists = len(self._groups) if spec["compare"] else min(3, spec["trials"])
-        planned = sum(group.ladder.planned() for group in self._groups.values()) + self._audit_budget()
-        planned += spec["epochs"] * (finalists * spec["seeds"] + (spec["baseline"] is not None))
-        return float(max(planned - sum(len(trial.epochs) for trial in self._history.trials), len(self._running)))
+        spec, epochs = self._spec, self._spec["epochs"]
+        if self.timed_out:
+            hope = self._last_hope()
+            return float(epochs - len(hope.epochs) if hope else 0)
+        search = sum(group.ladder.remaining() for group in self._groups.values())
+        unpruned = [trial for trial in (*self._running.values(), *self._cut.values()) if not self._climbs(trial)]
+        coming = search + sum(epochs - len(trial.epochs) for trial in unpruned)
+        coming += epochs * (spec["baseline"] is not None and self._baseline is None)
+        owed = self._audits_owed()
+        if search or any(self._audits()) or any(trial.stage == "search" for trial in unpruned):
+            coming += sum(count * (epochs - rung) for (_, rung), count in owed.items())
+            finalists = min(len(self._groups) if spec["compare"] else TOP, spec["trials"])
+            return float(coming + epochs * spec["seeds"] * finalists)
+        return float(coming + epochs * len(list(self._confirmations())))
 
     def checkpoints(self) -> tuple[set[int], list[int]]:
         """The trials whose checkpoints must stay, and those worth keeping, the most wanted first."""
-        needed = {*self._running, *self._testing}
-        needed |= {trial.id for trial in self._to_test() if trial.test is None}
-        needed |= {trial.id for trial in self._confirms.values() if trial.state == "complete"}
-        needed |= {trial.id for trial in (*verdict.finalists(self._history), verdict.best(self._history)) if trial}
-        waiting = [trial for group in self._groups.values() for trial in group.ladder.leaders()]
-        return needed, [*self._cut, *(trial.id for trial in waiting if trial.state == "pruned")]
+        finalists = verdict.finalists(self._history)
+        needed = {*self._running, *(trial.id for trial in self._runs(finalists) if trial.test is None)}
+        # Whichever finalist is recommended, now or after more trials, its first fresh seed supplies the weights.
+        needed |= {
+            trial.id for trial in self._runs(finalists) if trial.finalist is not None and trial.seed == self._seed(1)
+        }
+        standing = [verdict.best(self._history)] if self.done else finalists
+        needed |= {trial.id for trial in standing if trial}
+        hopes = sorted(hope for group in self._groups.values() for hope in group.ladder.hopes())
+        wanted = (*self._cut, *(trial.id for trial in finalists), *(trial for _, trial in hopes))
+        return needed, [trial for trial in wanted if trial not in needed]
 
     def _emit(self, subject: Trial, kind: str, /, **fields: Any) -> None:
         self._record({"event": kind, "trial": subject.id, **fields})
-        self._note(subject)
+        if subject.stage == "search":
+            self._groups[subject.group].ladder.note(subject, since=fields.get("epoch"))
+        self._index(subject)
 
     def _admit(self, trial: Trial) -> None:
         if trial.stage == "search":
             self._groups[trial.group].search.add(trial)
+            self._groups[trial.group].ladder.add(trial)
         elif trial.stage == "confirm":
             self._confirms[trial.finalist, trial.seed] = trial
         else:
             self._baseline = trial
-        self._note(trial)
+        self._index(trial)
 
-    def _note(self, trial: Trial) -> None:
+    def _index(self, trial: Trial) -> None:
         self._idle = False
-        if trial.stage == "search":
-            self._groups[trial.group].ladder.note(trial)
         if trial.audited_from is not None:
             self._audited[trial.id] = trial
         cut = trial.state == "pruned" and len(trial.epochs) not in self._rungs(trial)
@@ -156,8 +172,11 @@ class Planner:
             else:
                 index.pop(trial.id, None)
 
-    def _rungs(self, trial: Trial) -> list[int]:
-        return self._groups[trial.group].ladder.rungs if trial.stage == "search" and not trial.audited_from else []
+    def _climbs(self, trial: Trial) -> bool:
+        return trial.stage == "search" and trial.audited_from is None
+
+    def _rungs(self, trial: Trial) -> Collection[int]:
+        return self._groups[trial.group].ladder.rungs if self._climbs(trial) else ()
 
     def _settle(self, trial: Trial, judged: bool) -> bool:
         """End a running trial if it should not go on from where it stands. `judged`: its rung has let it pass."""
@@ -170,7 +189,7 @@ class Planner:
             if trial is self._last_hope():
                 return True
             state = "pruned"
-        elif not judged and self._rungs(trial) and self._groups[trial.group].ladder.stops(trial):
+        elif not judged and self._climbs(trial) and self._groups[trial.group].ladder.stops(trial):
             state = "pruned"
         else:
             return True
@@ -191,9 +210,9 @@ class Planner:
         if self._queue:
             yield lambda: self._order(self._queue.popleft())
         yield from self._winding_up() if self.timed_out else self._training()
-        if not any(trial.stage != "baseline" for trial in self._running.values()):
-            for trial in self._to_test():
-                if trial.test is None and trial.id not in self._testing:
+        if not self._running:
+            for trial in (verdict.best(self._history), *self._runs(verdict.finalists(self._history))):
+                if trial and trial.test is None and trial.id not in self._testing:
                     yield partial(self._test, trial)
 
     def _winding_up(self) -> Iterator[Callable[[], Order]]:
@@ -213,45 +232,41 @@ class Planner:
             if promoted := group.ladder.promotion():
                 yield partial(self._continue, promoted, "promote")
         yield from self._proposals()
-        searching = {trial.group for trial in self._running.values() if trial.stage == "search"}
-        for name, group in self._groups.items():
-            for leader in group.ladder.leaders(1):
-                if leader.state == "pruned" and name not in searching:
-                    yield partial(self._continue, leader, "promote")
-        if spec["seeds"]:
-            yield from self._audits()
-            if not searching:
-                yield from self._confirmations()
+        yield from self._audits()
+        yield from self._confirmations()
 
     def _proposals(self) -> Iterator[Callable[[], Order]]:
         for group in sorted(self._groups.values(), key=lambda group: len(group.search.trials)):
             if len(group.search.trials) < group.search.total:
                 yield partial(self._propose, group)
 
-    def _audit_budget(self) -> float:
-        ladders = [group.ladder for group in self._groups.values() if group.ladder.rungs]
-        return AUDIT_SHARE * sum(ladder.planned() for ladder in ladders) if self._spec["seeds"] else 0
+    def _audits_owed(self) -> Counter[Place]:
+        return self._audit - Counter((trial.group, trial.audited_from or 0) for trial in self._audited.values())
 
     def _audits(self) -> Iterator[Callable[[], Order]]:
-        spent = sum(self._spec["epochs"] - (trial.audited_from or 0) for trial in self._audited.values())
-        if spent < self._audit_budget():
-            for group in self._groups.values():
-                for trial in group.ladder.waiting():
-                    yield partial(self._continue, trial, "audit")
+        # The longest first, so that slots fall idle together.
+        for name, rung in sorted(self._audits_owed(), key=lambda place: place[1]):
+            if trial := self._groups[name].ladder.near_misses().get(rung):
+                yield partial(self._continue, trial, "audit")
+
+    def _seed(self, number: int) -> int:
+        return int(self._spec["seed"] + _SEED_STRIDE * number)
 
     def _confirmations(self) -> Iterator[Callable[[], Order]]:
-        contenders = verdict.contenders(self._history)
-        for number in range(1, self._spec["seeds"] + 1):
-            seed = self._spec["seed"] + _SEED_STRIDE * number
-            for finalist in contenders:
-                if (finalist.id, seed) not in self._confirms:
-                    yield partial(self._begin, "confirm", finalist.config, seed, finalist.id)
+        """Round by round, the leader first. A free slot runs ahead into the next round rather than wait."""
+        searching = {trial.group for trial in self._running.values() if trial.stage == "search"}
+        if self._spec["seeds"] and len(searching) < len(self._groups):
+            contenders = [trial for trial in verdict.contenders(self._history) if trial.group not in searching]
+            for seed in map(self._seed, range(1, self._spec["seeds"] + 1)):
+                for finalist in contenders:
+                    if (finalist.id, seed) not in self._confirms:
+                        yield partial(self._begin, "confirm", finalist.config, seed, finalist.id)
 
-    def _to_test(self) -> list[Trial]:
-        finalists = {trial.id for trial in verdict.finalists(self._history)}
-        confirms = [trial for trial in self._confirms.values() if trial.finalist in finalists]
-        trials = (verdict.best(self._history), *confirms, self._baseline)
-        return [trial for trial in trials if trial and trial.state == "complete"]
+    def _runs(self, finalists: list[Trial]) -> list[Trial]:
+        """The finalists' finished runs on fresh seeds, and the baseline's."""
+        numbers = {trial.id for trial in finalists}
+        runs = (*(trial for trial in self._confirms.values() if trial.finalist in numbers), self._baseline)
+        return [trial for trial in runs if trial and trial.state == "complete"]
 
     def _propose(self, group: _Group) -> Order:
         config = group.search.propose(group.ladder.leaders(LEADERS))

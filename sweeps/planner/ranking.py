@@ -1,5 +1,6 @@
 """Trials kept in order as their scores arrive."""
 
+import heapq
 from bisect import bisect_left, insort
 from collections.abc import Iterator
 
@@ -15,14 +16,14 @@ class Ranking:
 
     def put(self, trial: int, key: Key | None) -> None:
         """Place a trial, move it, or with None remove it."""
-        entry = None if key is None else (*(-part for part in key), trial)
-        if entry == self._entries.get(trial):
-            return
         if trial in self._entries:
             del self._sorted[self.rank(trial)], self._entries[trial]
-        if entry is not None:
-            self._entries[trial] = entry
+        if key is not None:
+            self._entries[trial] = entry = (*(-part for part in key), trial)
             insort(self._sorted, entry)
+
+    def key(self, trial: int) -> Key:
+        return tuple(-part for part in self._entries[trial][:-1])
 
     def rank(self, trial: int) -> int:
         """How many are ahead of it."""
@@ -36,3 +37,46 @@ class Ranking:
 
     def __len__(self) -> int:
         return len(self._sorted)
+
+
+class Rung:
+    """The trials that have reached an epoch, and which of them wait there.
+
+    Slow starters run in a lane of their own, and the lanes merge by percentile: the best tenth of one
+    ranks with the best tenth of the other, whatever their scores.
+    """
+
+    def __init__(self, epoch: int, expected: int, quota: int) -> None:
+        self.epoch, self.expected, self.quota = epoch, expected, quota
+        self._arrived = (Ranking(), Ranking())
+        self._waiting = (Ranking(), Ranking())
+
+    def arrive(self, trial: int, score: float, slow: bool) -> None:
+        self._arrived[slow].put(trial, (score,))
+
+    def remove(self, trial: int) -> None:
+        for lane in (*self._arrived, *self._waiting):
+            lane.put(trial, None)
+
+    def hold(self, trial: int, waiting: bool) -> None:
+        slow = trial in self._arrived[True]
+        self._waiting[slow].put(trial, self._arrived[slow].key(trial) if waiting else None)
+
+    def rank(self, trial: int) -> int:
+        slow = trial in self._arrived[True]
+        own, other = self._arrived[slow], self._arrived[not slow]
+        place = own.rank(trial)
+        # Those of the other lane whose (place + ½) / size is smaller; the fast lane wins ties.
+        return place + ((2 * place + 1) * len(other) + len(own) - (not slow)) // (2 * len(own))
+
+    def waiting(self) -> Iterator[int]:
+        """Those that wait, the best first."""
+        return heapq.merge(*self._waiting, key=self.rank)
+
+    @property
+    def arrived(self) -> int:
+        return sum(map(len, self._arrived))
+
+    @property
+    def passed(self) -> int:
+        return self.arrived - sum(map(len, self._waiting))
