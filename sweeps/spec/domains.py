@@ -31,6 +31,8 @@ def _typed(name: str, node: Node, legal: Parameter) -> Any:
     except ValidationError:
         comma = isinstance(node.value, str) and "," in node.value
         node.must_be(name, must + ("; write decimals with a point, and a choice as [a, b]" if comma else ""))
+    if isinstance(value, int) and abs(value) >= 2**63:
+        node.must_be(name, "far smaller")
     if (
         (isinstance(node.value, bool) and legal.kind is not bool)
         or (legal.at_least is not None and value < legal.at_least)

@@ -103,8 +103,8 @@ def _mapping(items: list[Node]) -> dict[str, Node]:
 
 def _refuse_syntax(error: MarkedYAMLError, content: bytes, at: Callable[[int], Node]) -> NoReturn:
     line = error.problem_mark.line + 1
-    # The parser often notices a slip only on the line after it.
-    for number, text in list(enumerate(content.splitlines(), 1))[max(0, line - 2) : line]:
+    # The parser often notices a slip only a line or two later.
+    for number, text in list(enumerate(content.splitlines(), 1))[max(0, line - 3) : line]:
         for pattern, message in _SLIPS.items():
             if re.search(pattern, text):
                 at(number).refuse(message)
@@ -123,6 +123,10 @@ def _parse(content: bytes, at: Callable[[int], Node]) -> Node:
     except ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
         at(line).refuse(f"not UTF-8 text ({error.reason}); save it as plain text in UTF-8")
+    except BadInput:
+        raise
+    except (AssertionError, OverflowError, ValueError) as error:  # how the parser meets an odd version or escape
+        at(1).refuse(f"not valid YAML: {error}; check any %YAML line and backslashes")
 
 
 def read_file(path: Path) -> Node:
