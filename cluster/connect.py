@@ -74,7 +74,7 @@ def connect(address: str | None, *, dashboard: bool = False) -> Iterator[Connect
             stack.callback(ray.shutdown)
             with _keeping_sigterm():
                 if own:
-                    url, token = embedded.start(dashboard=dashboard)
+                    url, token = stack.enter_context(embedded.start(dashboard=dashboard))
                     text = _describe(url, token) if dashboard else "off; --dashboard starts it"
                 else:
                     text = _describe(_join(str(address)))

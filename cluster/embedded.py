@@ -3,6 +3,7 @@
 import os
 import secrets
 import site
+import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -75,8 +76,20 @@ def _end_idle_services(children: set[psutil.Process]) -> None:
                 child.wait()
 
 
-def start(*, dashboard: bool) -> tuple[str | None, Path]:
-    """Start Ray, and return the dashboard's address and the token's file. On Linux it dies with this thread."""
+@contextmanager
+def _killed_with_us(processes: set[psutil.Process]) -> Iterator[None]:
+    """After `kill -9`, Ray's agents would spend a minute trying to report the raylet's death. A pipe tells sooner."""
+    command = ["sh", "-c", 'read -r _; kill -9 "$@" 2>/dev/null', "-", *(str(process.pid) for process in processes)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watcher:
+        try:
+            yield
+        finally:
+            watcher.kill()
+
+
+@contextmanager
+def start(*, dashboard: bool) -> Iterator[tuple[str | None, Path]]:
+    """Start Ray, and yield the dashboard's address and the token's file. On Linux it dies with this thread."""
     changes = quiet_environment() | {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_preload_python_modules": "toprung.cluster.home",
@@ -93,8 +106,18 @@ def start(*, dashboard: bool) -> tuple[str | None, Path]:
                 logging_level="error",
                 log_to_driver=False,
             )
-            if not dashboard:
-                _end_idle_services(set(psutil.Process().children()) - earlier)
-            return context.dashboard_url or None, token_file()
+            token = token_file()
     finally:
         ray_constants.ENABLE_RAY_CLUSTER = public
+    services = set(psutil.Process().children()) - earlier
+    agents = {child for service in services for child in service.children() if _is_agent(child)}
+    if not dashboard:
+        _end_idle_services(services)
+    with _killed_with_us(agents):
+        yield context.dashboard_url or None, token
+
+
+def _is_agent(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return "agent" in " ".join(process.cmdline()[:3]).lower()
+    return False

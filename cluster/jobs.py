@@ -42,7 +42,7 @@ FIND_PYTHON = (
 )
 
 
-class ServiceError(RuntimeError):
+class ServiceError(OSError):
     """The cluster failed at something that was properly asked of it."""
 
 

@@ -24,12 +24,9 @@ spec:
   autoscalerOptions:
     version: v2
     idleTimeoutSeconds: 300
-    env: &token
-      - name: RAY_AUTH_MODE
-        value: token
-      - name: RAY_AUTH_TOKEN
-        valueFrom:
-          secretKeyRef: {name: toprung-token, key: auth_token}
+  authOptions:
+    mode: token
+    secretName: toprung-token
   headGroupSpec:
     rayStartParams:
       num-cpus: "0"
@@ -40,7 +37,6 @@ spec:
         containers:
           - name: head
             image: toprung:latest
-            env: *token
             resources:
               requests: {cpu: "2", memory: 8Gi}
               limits: {cpu: "4", memory: 8Gi}
@@ -61,7 +57,6 @@ spec:
           containers:
             - name: worker
               image: toprung:latest
-              env: *token
               resources:
                 requests: {cpu: "4", memory: 16Gi, nvidia.com/gpu: 1}
                 limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: 1}

@@ -24,17 +24,17 @@ RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
 export RAY_AUTH_TOKEN
 
 "$node" head "${size[@]}" &
+for _ in {1..60}; do
+    [[ $(ray status --address="$address" 2>/dev/null) == *CPU* ]] && break
+    sleep 2
+done
+
 if ((SLURM_JOB_NUM_NODES > 1)); then
     workers=$((SLURM_JOB_NUM_NODES - 1))
     # Workers join as they come up, and the sweep gives them work then.
     srun --nodes="$workers" --ntasks="$workers" --cpus-per-task="$SLURM_CPUS_PER_TASK" \
         --exclude="$SLURMD_NODENAME" "$node" "$address" "${size[@]}" &
 fi
-
-for _ in {1..60}; do
-    ray status --address="$address" 2>/dev/null | grep -q CPU && break
-    sleep 2
-done
 
 # With exec, SLURM's warning a minute before the limit reaches the sweep, which stops ready to be resumed.
 exec toprung "$@" --address "$address"
