@@ -24,7 +24,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from toprung.trainables.data.images import cores, find_images
+from toprung.trainables.data.images import find_images
+from toprung.trainables.data.threads import cores
 
 
 def plain(path: Path, size: int, draft: bool) -> bytes:

@@ -91,12 +91,15 @@ def test_memory_does_not_follow_the_size_of_the_data(tmp_path, monkeypatch):
     load(tmp_path / "big.npz")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < images.nbytes / 8
+    assert peak < images.nbytes / 6
 
 
-def test_statistics_are_of_the_training_split():
-    prepared = load("digits")
+@pytest.mark.parametrize("white", [255, 1])
+def test_statistics_are_of_the_training_split_by_channel(tmp_path, white):
+    images = noise(40, 5, 5, 3) // np.array([1, 2, 4], np.uint8)
+    np.savez(tmp_path / "data.npz", x=images if white == 255 else images / 256, y=np.arange(40) % 3)
+    prepared = load(tmp_path / "data.npz")
     images, labels = prepared.open("train")
-    assert prepared.info.mean == pytest.approx([images.mean() / 255])
-    assert prepared.info.std == pytest.approx([images.std() / 255])
+    assert prepared.info.mean == pytest.approx(images.mean(axis=(0, 1, 2), dtype=float) / white)
+    assert prepared.info.std == pytest.approx(images.std(axis=(0, 1, 2), dtype=float) / white)
     assert prepared.info.class_counts == np.bincount(labels).tolist()

@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from data.samples import class_folders, contents, load, noise, noted, save
+from data.samples import class_folders, contents, expected, load, noise, noted, save
 from PIL import Image, ImageOps
 
 from toprung.trainables.data.images import find_images, pixels, read_images
@@ -96,6 +96,21 @@ def test_every_mode_gives_the_picture(tmp_path):
     }
     for name, form in forms.items():
         assert (np.broadcast_to(decoded(save(tmp_path / name, form)), colour.shape) == colour).all(), name
+
+
+def test_twelve_bit_scans_keep_every_level(tmp_path):
+    scans = np.random.default_rng(0).integers(0, 4096, (12, 8, 8), np.uint16)
+    paths = [save(tmp_path / "ab"[number % 2] / f"{number}.png", scan) for number, scan in enumerate(scans)]
+    prepared, wanted = load(tmp_path), scans / np.float32(65535)
+    assert contents(prepared) == expected(wanted, "ab" * 6)
+    assert (read_images(paths, prepared.info)[..., 0] == wanted).all()
+
+
+def test_a_split_among_classes_is_no_class(tmp_path):
+    class_folders(tmp_path)
+    class_folders(tmp_path / "test", seed=1)
+    with pytest.raises(BadInput, match="move cat, dog into a folder named train"):
+        load(tmp_path)
 
 
 def test_what_is_transparent_is_white(tmp_path):

@@ -35,6 +35,8 @@ FORMS = {
     "quoted": text([[f'"{cell}"' for cell in row] for row in [HEADER, *ROWS]]),
     "label last": text([[*row[1:], row[0]] for row in [HEADER, *ROWS]]),
     "pandas": text([["", *range(16), "Target"], *([k, *row[1:], row[0]] for k, row in enumerate(ROWS))]),
+    "columns sorted by name": text(zip(*sorted(zip(HEADER, *ROWS, strict=True)), strict=True)),
+    "a further column": text([[*HEADER, "remark"], *([*row, "" if row[0] else "checked"] for row in ROWS)]),
     "numbered header": text([range(17), *ROWS]),
     "another language": text([["Ziffer", *HEADER[1:]], *ROWS]),
     "joined files": text([HEADER, *ROWS[:9], HEADER, *ROWS[9:]]),
@@ -59,6 +61,9 @@ def test_packed(tmp_path):
     [
         ("", "no row has two cells"),
         (text([HEADER]), "no training images"),
+        (CLEAN + text([["about 1", *ROWS[0][1:]]]), ':26: "about 1" does not look like a class'),
+        (CLEAN + text([["#DIV/0!", *ROWS[0][1:]]]), ":26: the label is missing"),
+        (CLEAN.replace("\n2,", "\ntwo,") + text([["Total", *ROWS[0][1:]]]), ':26: "Total" does not'),
         (CLEAN + "1,2,3", ":26: 3 cells"),
         (CLEAN + text([["", *ROWS[0][1:]]]), ":26: the label is missing"),
         (CLEAN + text([[1, "nan", *ROWS[0][2:]]]), ':26: "nan" in column 2'),

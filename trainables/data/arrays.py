@@ -1,5 +1,6 @@
 """Arrays in the layouts and under the names that people use, and .npz files of them."""
 
+import errno
 import math
 import re
 import zipfile
@@ -203,7 +204,9 @@ def read_npz(path: Path, pool: Pool) -> None:
                 name_classes(pool, npz.whole(names))
     except BadInput:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:  # the cache's fault, unless a seek went astray
+            raise
         raise BadInput(f"{path}: truncated, or not an .npz file ({error}); save it again with numpy.savez") from None
     used = {names, *(key for pair in pairs.values() for key in pair)}
     if unused := [key for key in npz.keys if key not in used]:

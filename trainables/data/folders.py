@@ -1,7 +1,7 @@
 """Photographs in a folder for each class, with or without folders for the splits."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -63,11 +63,11 @@ def find(root: Path) -> Source | None:
     return photographs(composed(root.name), rows, notes)
 
 
-def _unwrapped(tree: Tree, notes: list[str]) -> Tree:
+def _unwrapped(tree: Tree, notes: list[str], classes: Container[str] = ()) -> Tree:
     """Past the folders that unpacking an archive leaves around its contents."""
     while len(tree.folders) == 1:
         [(name, inner)] = tree.folders.items()
-        if not inner.folders or inner.images:
+        if name in classes or 10 * len(inner.images) > len(list(inner.all())):  # a cover picture makes no class
             break
         notes.append(f'Looked inside the folder "{name}", which has no sibling.')
         tree = inner
@@ -80,7 +80,17 @@ def _parts(root: Path, tree: Tree, notes: list[str]) -> dict[str, Tree]:
     others = [name for name in tree.folders if split_named(name) is None]
     if not any(tree.folders[name].folders for name in named["train"]):
         # Beside "bus" and "car", "train" is a class. Beside "test", it is not.
-        return {} if named["train"] and (named["val"] or named["test"]) and len(others) < 2 else {"train": tree}
+        if named["train"] and (named["val"] or named["test"]) and len(others) < 2:
+            return {}
+        for name in named["val"] + named["test"]:
+            if tree.folders[name].folders.keys() & others:
+                raise BadInput(
+                    f'{root}: "{name}" is a split among classes; move {some(others)} into a folder named train'
+                )
+            notes.append(
+                f'The folder "{name}" is taken as a class, since there is no train folder of classes beside it.'
+            )
+        return {"train": tree}
     if others and not named["val"] and not named["test"]:
         raise BadInput(
             f'{root}: cannot tell whether "{named["train"][0]}" is the training split or a class beside {some(others)};'
@@ -89,4 +99,6 @@ def _parts(root: Path, tree: Tree, notes: list[str]) -> dict[str, Tree]:
     for names in named.values():
         if len(names) > 1:
             raise BadInput(f"{root}: {' and '.join(names)} name the same split; merge them, or move all but one away")
-    return {split: _unwrapped(tree.folders[names[0]], notes) for split, names in named.items() if names}
+    train = _unwrapped(tree.folders[named.pop("train")[0]], notes)
+    rest = {split: _unwrapped(tree.folders[names[0]], notes, train.folders) for split, names in named.items() if names}
+    return {"train": train} | rest

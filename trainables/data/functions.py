@@ -168,9 +168,10 @@ def _items(dataset: Any, pool: Pool) -> Iterator[tuple[Image.Image | NDArray[Any
 def _add_items(pool: Pool, split: str, dataset: Any) -> None:
     items = _items(dataset, pool)
     ahead = list(islice(items, LOOK_AHEAD))
-    if pool.side is None and not pool.labels:
-        sizes = [image.size if isinstance(image, Image.Image) else image.shape[1:3] for image, _ in ahead]
-        if len(set(sizes)) > 1 or any(isinstance(image, Image.Image) for image, _ in ahead):
+    if ahead and not pool.labels:
+        if pictures := [image for image, _ in ahead if isinstance(image, Image.Image)]:
+            pool.suit(pictures)
+        elif pool.side is None and len(set(sizes := [np.shape(image)[1:3] for image, _ in ahead])) > 1:
             pool.side = images.choose_side(sizes, pool.spec.size_limit)
     waiting: list[tuple[NDArray[Any], str]] = []
 
@@ -187,7 +188,7 @@ def _add_items(pool: Pool, split: str, dataset: Any) -> None:
             [text] = arrays.label_texts(label[None], place)
             if isinstance(image, Image.Image):
                 flush()
-                pool.add_pictures(split, [_pixels(image, pool.side or pool.shape[0], place)], [text])
+                pool.add_pictures(split, [_pixels(image, pool, place)], [text])
             else:
                 if waiting and (waiting[0][0].shape != image.shape or len(waiting) >= chunk_rows(image.shape)):
                     flush()
@@ -196,9 +197,10 @@ def _add_items(pool: Pool, split: str, dataset: Any) -> None:
     flush()
 
 
-def _pixels(image: Image.Image, side: int, place: str) -> NDArray[np.uint8]:
+def _pixels(image: Image.Image, pool: Pool, place: str) -> NDArray[Any]:
+    side = pool.side or pool.shape[0]
     try:
-        return images.pixels(image, side, side)
+        return images.pixels(image, side, side, pool.deep)
     except images.UNREADABLE as error:
         raise BadInput(f"{place}: {images.cause(error)}; replace or remove it") from None
 

@@ -5,9 +5,8 @@ import re
 import statistics
 import unicodedata
 import warnings
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from toprung.trainables.data.threads import cores, in_order
 from toprung.trainables.data.types import DataInfo
 from toprung.trainables.errors import BadInput
 
@@ -32,7 +32,9 @@ UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
+ESCAPES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}  # control characters
+# Pillow's plugins have no one error for a damaged file.
+UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, IndexError, RuntimeError, Image.DecompressionBombError)
 SIZE_SAMPLE = 64  # images whose sizes decide the side
 BATCH = 16  # images that a thread decodes at a time
 
@@ -61,7 +63,9 @@ def walk(folder: str | Path, above: frozenset[str] = frozenset()) -> Iterator[st
 
 def composed(name: str) -> str:
     """One spelling for accents, which macOS stores apart from their letters, and printable whatever its bytes."""
-    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+    if name.isascii() and name.isprintable():
+        return name
+    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode()).translate(ESCAPES)
 
 
 def find_images(paths: Iterable[str | Path]) -> list[Path]:
@@ -84,43 +88,36 @@ def read_images(paths: Sequence[str | Path], info: DataInfo) -> NDArray[Any]:
             f"{info.name}: its pixels were rescaled or are neither grey nor RGB, so no image file can match;"
             " to predict from files, train on grey or RGB pixels in 0–255 or 0–1"
         )
-    images = np.empty((len(paths), info.height, info.width, info.channels), np.uint8)
-    decoded = (image for batch in decode(paths, info.height, info.width) for image in batch)
-    for row, image in enumerate(decoded):
+    deep = info.dtype == "float32"
+    images = np.empty((len(paths), info.height, info.width, info.channels), info.dtype)
+    for row, image in enumerate(chain.from_iterable(decode(paths, info.height, info.width, deep))):
         if image.shape[2] > info.channels:
             image = np.asarray(Image.fromarray(image).convert("L"))[..., None]
-        images[row] = image
-    return images if info.dtype == "uint8" else images / np.float32(255)
+        images[row] = as_float(image) if deep else image
+    return images
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def as_float(image: NDArray[Any]) -> NDArray[Any]:
+    return image / np.float32(255) if image.dtype == np.uint8 else image
 
 
-def decode(paths: Sequence[str | Path], height: int, width: int) -> Iterator[list[NDArray[np.uint8]]]:
+def decode(paths: Sequence[str | Path], height: int, width: int, deep: bool) -> Iterator[list[NDArray[Any]]]:
     """Batches of (H, W, 1 or 3) images, in order. Unreadable files are named together, at the end."""
     faults: list[str] = []
 
-    def read(batch: Sequence[str | Path]) -> list[NDArray[np.uint8]]:
+    def read(batch: Sequence[str | Path]) -> list[NDArray[Any]]:
         images = []
         for path in batch:
             try:
                 with Image.open(path, formats=FORMATS) as image:
-                    images.append(pixels(image, height, width))
+                    images.append(pixels(image, height, width, deep))
             except UNREADABLE as error:
                 faults.append(f"{path}: {cause(error)}")
         return images
 
-    # Threads, because Pillow decodes and resizes without the GIL, and a killed run leaves nothing behind.
-    with warnings.catch_warnings(), ThreadPoolExecutor(cores()) as threads:
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"PIL\.")  # odd metadata, and sizes that MAX_PIXELS allows
-        ahead: deque[Future[list[NDArray[np.uint8]]]] = deque()
-        for start in range(0, len(paths), BATCH):
-            ahead.append(threads.submit(read, paths[start : start + BATCH]))
-            if len(ahead) > 4 * cores():
-                yield ahead.popleft().result()
-        for waiting in ahead:
-            yield waiting.result()
+        yield from in_order(read, (paths[start : start + BATCH] for start in range(0, len(paths), BATCH)), cores())
     if faults:
         more = [f"and {len(faults) - 10:,} more"] if len(faults) > 10 else []
         listed = "\n  ".join(sorted(faults)[:10] + more)
@@ -135,26 +132,32 @@ def cause(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def pixels(image: Image.Image, height: int, width: int) -> NDArray[np.uint8]:
-    """An image upright, opaque, in 8 bits and scaled whole to (height, width, 1 or 3)."""
+def pixels(image: Image.Image, height: int, width: int, deep: bool = False) -> NDArray[Any]:
+    """An image upright, opaque and scaled whole to (height, width, 1 or 3); with `deep`, 16 bits stay as floats."""
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
     side = max(height, width)
     image.draft(None, (side, side))  # JPEG decodes straight to a half, a quarter or an eighth
     image.load()
     turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    image = _grey_or_rgb(image)
+    image = _grey_or_rgb(image, deep)
     if turn is not None:
         image = image.transpose(turn)
     return np.asarray(_scaled(image, height, width)).reshape(height, width, -1)
 
 
-def _grey_or_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to white
+def is_deep(image: Image.Image) -> bool:
+    """Whether it has more than 8 bits a pixel."""
+    return image.mode.startswith(("I", "F"))
+
+
+def _grey_or_rgb(image: Image.Image, deep: bool) -> Image.Image:
+    if is_deep(image):  # Pillow's own conversion would clip these to white
         values, white = np.asarray(image), 1 if image.mode == "F" else 65535
         if not 0 <= values.min() <= values.max() <= white:
             raise ValueError(f"its values lie outside 0–{white}")
-        return Image.fromarray(np.rint(values * np.float32(255 / white)).astype(np.uint8))
+        values = values.astype(np.float32) / np.float32(white)
+        return Image.fromarray(values if deep else np.rint(values * 255).astype(np.uint8))
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
@@ -178,11 +181,11 @@ def sample(count: int) -> range:
     return range(0, count, max(1, count // SIZE_SAMPLE))
 
 
-def file_size(path: str | Path) -> tuple[int, int] | None:
-    """Width and height from the header, or None for a file that `decode` will name."""
+def header(path: str | Path) -> Image.Image | None:
+    """The image's size and mode without its pixels, or None for a file that `decode` will name."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
-            return image.size
+            return image
     except UNREADABLE:
         return None
 

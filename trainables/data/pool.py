@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from toprung.trainables.data import images as pictures
 from toprung.trainables.data.progress import progress
@@ -38,6 +40,7 @@ class Pool:
         self.shape: tuple[int, ...] = ()
         self.dtype: np.dtype[Any] = np.dtype(np.uint8)
         self.grey = False  # three equal channels are stored, and one is wanted
+        self.deep = False  # pictures are kept as floats: in 8 bits, a 12-bit scan would have 16 levels
         self.planar: bool | None = None  # whether flat rows hold colour planes; decided once, for every split
         self.low = math.inf
         self.highs: dict[str, float] = {}
@@ -61,21 +64,25 @@ class Pool:
             self.splits += [split] * len(chunk)
         self.labels += labels
 
-    def add_pictures(self, split: str, images: Sequence[NDArray[np.uint8]], labels: Sequence[str]) -> None:
+    def suit(self, sample: Sequence[Image.Image]) -> None:
+        """Choose the size and depth at which to keep pictures like these."""
+        self.side = self.side or pictures.choose_side([image.size for image in sample], self.spec.size_limit)
+        self.deep = all(map(pictures.is_deep, sample))
+
+    def add_pictures(self, split: str, images: Sequence[NDArray[Any]], labels: Sequence[str]) -> None:
         """Append decoded pictures, some grey and some in colour."""
         self.grey = (self.grey or not self.digests) and all(image.shape[2] == 1 for image in images)
         colour = [image if image.shape[2] == 3 else image.repeat(3, axis=2) for image in images]
-        self.add(split, np.stack(colour), labels)
+        self.add(split, np.stack([pictures.as_float(image) for image in colour] if self.deep else colour), labels)
 
     def add_files(self, rows: Sequence[tuple[str, str, str]]) -> None:
         """Decode and append image files, each given as (split, path, label)."""
         self.files = [path for _, path, _ in rows]
-        if self.side is None:
-            training = [path for split, path, _ in rows if split == "train"]
-            sizes = (pictures.file_size(training[row]) for row in pictures.sample(len(training)))
-            self.side = pictures.choose_side([size for size in sizes if size], self.spec.size_limit)
+        training = [path for split, path, _ in rows if split == "train"]
+        self.suit([image for row in pictures.sample(len(training)) if (image := pictures.header(training[row]))])
+        assert self.side
         with progress(f"Decoding {len(rows):,} images at {self.side}×{self.side}", len(rows)) as advance:
-            for batch in pictures.decode(self.files, self.side, self.side):
+            for batch in pictures.decode(self.files, self.side, self.side, self.deep):
                 done = len(self.labels)
                 for split, group in groupby(
                     zip(rows[done : done + len(batch)], batch, strict=True), lambda pair: pair[0][0]
@@ -114,16 +121,14 @@ class Pool:
             return pictures.composed(self.files[row])
         return f"{self.splits[row]} image {self.splits[:row].count(self.splits[row])}"
 
-    def take(self, rows: NDArray[np.int64]) -> Iterator[NDArray[Any]]:
-        """The images at `rows`, a chunk at a time."""
-        size, step = math.prod(self.shape) * self.dtype.itemsize, chunk_rows(self.shape)
-        for start in range(0, len(rows), step):
-            records = []
-            for row in rows[start : start + step].tolist():
-                self.file.seek(row * size)
-                records.append(self.file.read(size))
-            chunk = np.frombuffer(b"".join(records), self.dtype).reshape(-1, *self.shape)
-            yield chunk[..., :1] if self.grey else chunk
+    def take(self, rows: NDArray[np.int64]) -> NDArray[Any]:
+        """The images at `rows`. Several threads may call this at once."""
+        self.file.flush()
+        size, descriptor = math.prod(self.shape) * self.dtype.itemsize, self.file.fileno()
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+        records = b"".join(os.pread(descriptor, size * len(run), size * int(run[0])) for run in runs)
+        images = np.frombuffer(records, self.dtype).reshape(len(rows), *self.shape)
+        return images[..., :1] if self.grey else images
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ def arrange(pool: Pool, labels: Rows, usual: int | None) -> dict[str, Rows]:
             spare=2 if split == "test" and not len(rows["val"]) else 1,
             every_class=split == "test" or spec.validation is None,
         )
-        rows[split], rows["train"] = train[taken], np.setdiff1d(rows["train"], train[taken])
+        rows[split], rows["train"] = train[taken], rows["train"][~np.isin(rows["train"], train[taken])]
         how = f"stratified, with split_seed {spec.split_seed}"
         if last:
             how = "the last of each class" if by_class else "the last ones"
@@ -175,9 +175,8 @@ def class_notes(classes: Sequence[str], labels: Rows, rows: dict[str, Rows]) -> 
     for split in SPLITS:
         counts = np.bincount(labels[rows[split]], minlength=len(classes))
         if len(rows[split]) and not counts.all():
-            notes.append(
-                f"Classes with no {WORDS[split]} images: {some(classes[k] for k in np.flatnonzero(counts == 0))}."
-            )
+            absent = some(classes[number] for number in np.flatnonzero(counts == 0).tolist())
+            notes.append(f"Classes with no {WORDS[split]} images: {absent}.")
     spellings = Counter(name.casefold() for name in classes)
     if alike := [name for name in classes if spellings[name.casefold()] > 1]:
         notes.append(f"Separate classes whose names differ only in case: {some(alike)}.")

@@ -8,11 +8,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from toprung.trainables.data.pool import Pool, Source
-from toprung.trainables.data.splits import arrange, class_notes, number_classes
+from toprung.trainables.data.pool import Pool, Source, chunk_rows
+from toprung.trainables.data.splits import Rows, arrange, class_notes, number_classes
+from toprung.trainables.data.threads import in_order
 from toprung.trainables.data.types import DataInfo
 from toprung.trainables.errors import BadInput
 from toprung.trainables.files import sync
+
+MOST_ROWS = 2**16  # whose squared bytes add up within 32 bits
 
 
 class Scale(NamedTuple):
@@ -24,7 +27,7 @@ class Scale(NamedTuple):
             return chunk
         if self.dtype == "uint8":
             return np.asarray(np.rint(chunk * (255 / self.white)), np.uint8)
-        return chunk / np.float32(self.white)
+        return np.asarray(chunk / np.float32(self.white))
 
 
 def _scale(pool: Pool) -> Scale:
@@ -52,22 +55,24 @@ def store(source: Source, pool: Pool, folder: Path) -> DataInfo:
     height, width, channels = *pool.shape[:2], 1 if pool.grey else pool.shape[2]
     sizes = {split: len(members) for split, members in rows.items()}
     digest = hashlib.sha256(json.dumps([classes, height, width, channels, scale.dtype, sizes]).encode())
-    sums = np.zeros((2, channels))
+    sums, step = np.zeros((2, channels)), min(chunk_rows(pool.shape), MOST_ROWS)
+
+    def finish(members: Rows) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        chunk = np.ascontiguousarray(scale.apply(pool.take(members)))
+        return chunk, _sums(chunk)
 
     for split, members in rows.items():
         np.save(folder / f"{split}_labels.npy", labels[members])
         digest.update(labels[members].astype("<i8").tobytes())
         with (folder / f"{split}_images.npy").open("wb") as file:
             shape = (len(members), height, width, channels)
-            np.lib.format.write_array_header_1_0(
-                file, {"descr": np.dtype(scale.dtype).str, "fortran_order": False, "shape": shape}
-            )
-            for chunk in pool.take(members):
-                chunk = np.ascontiguousarray(scale.apply(chunk))
+            header = {"descr": np.dtype(scale.dtype).str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+            for chunk, own in in_order(finish, (members[k : k + step] for k in range(0, len(members), step)), 2):
                 file.write(chunk.data)
                 digest.update(chunk.data)
                 if split == "train":
-                    sums += _sums(chunk)
+                    sums += own
     for path in folder.iterdir():
         sync(path)
 
@@ -91,9 +96,9 @@ def store(source: Source, pool: Pool, folder: Path) -> DataInfo:
 
 
 def _sums(chunk: NDArray[Any]) -> NDArray[np.float64]:
-    """Each channel's sum and sum of squares. Bytes are counted, which is exact on any machine."""
-    planes = chunk.reshape(-1, chunk.shape[3]).T
-    if chunk.dtype != np.uint8:
-        return np.array([planes.sum(axis=1, dtype=np.float64), np.square(planes, dtype=np.float64).sum(axis=1)])
-    counts, levels = np.array([np.bincount(plane, minlength=256) for plane in planes]), np.arange(256)
-    return np.array([counts @ levels / 255, counts @ levels**2 / 255**2])
+    """Each channel's sum and sum of squares. Bytes are summed as integers, which is exact on any machine."""
+    rows, exact = chunk.reshape(len(chunk), -1), chunk.dtype == np.uint8
+    squares = np.square(rows, dtype=np.uint16 if exact else np.float64)
+    by_value = np.array([part.sum(axis=0, dtype=np.uint32 if exact else np.float64) for part in (rows, squares)])
+    by_channel = by_value.reshape(2, -1, chunk.shape[3]).sum(axis=1, dtype=np.float64)
+    return np.asarray(by_channel / [[255], [255**2]] if exact else by_channel)

@@ -1,6 +1,7 @@
 """CSV files of labels: each beside its image's pixels, or beside its file's name."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -27,7 +28,8 @@ INDEX_COLUMNS = ("id", "index", "unnamed0", "")
 SPLIT_COLUMNS = ("split", "subset", "set", "partition")
 NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 NARROW = 5  # fewer columns cannot hold a label and pixels
-MISSING = ("", "nan", "NaN", "NA", "N/A", "#N/A", "NULL", "null", "#REF!", "#VALUE!")
+MISSING = re.compile(r"|nan|n/?a|null|#n/a|#\S+[!?]", re.IGNORECASE)
+SUMMARIES = ("total", "grand total", "sum", "mean", "average")
 
 
 class Unlabelled(BadInput):
@@ -63,6 +65,20 @@ class Table:
         if self.label is None:
             self.label = self._unnamed_label(f"{path}:{line}")
             self.rest.remove(self.label)
+        if self.header and self.file is None:
+            self._order_pixels(self.header)
+
+    def _order_pixels(self, header: list[str]) -> None:
+        """Go by the numbers in names such as pixel7 or 3x12, wherever the columns stand and whatever is beside them."""
+        forms = {column: re.sub(r"\d+", "0", header[column].strip()) for column in self.rest}
+        usual = max(Counter(forms.values()).items(), key=itemgetter(1), default=("", 0))[0]
+        pixels = [column for column in self.rest if forms[column] == usual]
+        if arrays.flat_shape(len(pixels)) and 2 * len(pixels) > len(self.rest):
+            if others := [composed(header[column]) for column in self.rest if forms[column] != usual]:
+                self.notes.append(f"Columns that are not used: {some(others)}.")
+            self.rest = sorted(
+                pixels, key=lambda column: [int(number) for number in re.findall(r"\d{1,9}", header[column])]
+            )
 
     def _column(self, wanted: tuple[str, ...]) -> int | None:
         name = next((name for name in wanted if name in self.names), None)
@@ -97,32 +113,32 @@ class Table:
     def rows(self) -> Iterator[tuple[str, str, int, list[str]]]:
         """Each row's split, label, line and cells."""
         assert self.label is not None
+        lines: dict[str, list[int]] = {}
+        last_pixel = max(self.rest, default=0)
         for line, cells in self.sheet.rows():
             if cells == self.header:  # again, where files were joined
                 continue
-            if len(cells) > self.width or (self.file is None and len(cells) < self.width):
+            if len(cells) > self.width or (self.file is None and len(cells) <= last_pixel):
                 raise BadInput(
                     f"{self.path}:{line}: {len(cells):,} cells where the first row has {self.width:,};"
                     " mend or remove the row"
                 )
             cells += [""] * (self.width - len(cells))
-            label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", composed(cells[self.label]).strip())
-            if "\n" in label:
-                raise BadInput(f"{self.path}:{line}: a label runs over several lines; close its quote")
-            if label in MISSING:
-                raise BadInput(f'{self.path}:{line}: the label is missing ("{label}"); fill it in or remove the row')
-            if (
-                NUMBER.fullmatch(label)
-                and re.search("[eE][-+]", label)
-                and (value := arrays.label_text(_number(label)))
-            ):
-                label = value  # as np.savetxt writes whole numbers
+            label = _label(cells[self.label], f"{self.path}:{line}")
+            lines.setdefault(label, []).append(line)
             split = self.split if self.split_column is None else split_named(cells[self.split_column])
             if split is None:
                 raise BadInput(
                     f'{self.path}:{line}: "{cells[self.split_column or 0]}" is no split; write train, val or test'
                 )
             yield split, label, line, cells
+        words = [label for label in lines if not NUMBER.fullmatch(label)]
+        for word in words:
+            odd = word.lower() in SUMMARIES or len(words) == 1 < len(lines) - 1
+            if odd and len(lines[word]) == 1:
+                raise BadInput(
+                    f'{self.path}:{lines[word][0]}: "{word}" does not look like a class; mend or remove the row'
+                )
 
     def read_pixels(self, pool: Pool) -> None:
         rows = self.rows()
@@ -147,6 +163,19 @@ class Table:
                 f'{self.path}:{line}: "{cells[column]}" in column {column + 1} is no pixel value; write a number'
             )
         return values
+
+
+def _label(cell: str, place: str) -> str:
+    cell = cell.strip("\0").strip()
+    if "\n" in cell:
+        raise BadInput(f"{place}: a label runs over several lines; close its quote")
+    if MISSING.fullmatch(cell):
+        raise BadInput(f'{place}: the label is missing ("{cell}"); fill it in or remove the row')
+    if NUMBER.fullmatch(cell):  # 3, 3.0 and 3.0e+00 are one class, but 007 keeps its zeros
+        cell = unicodedata.normalize("NFKC", cell)
+        if re.search(r"\.0+$|,00?$|[.,]\d+[eE][-+]", cell):
+            return arrays.label_text(_number(cell)) or cell
+    return composed(cell)
 
 
 def _number(cell: str) -> float:
