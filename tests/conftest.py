@@ -18,3 +18,11 @@ def real_data():
     if not root:
         pytest.skip("set TOPRUNG_TEST_DATA to run the tests on large datasets")
     return Path(root)
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    from huggingface_hub import try_to_load_from_cache
+
+    if not try_to_load_from_cache("timm/resnet18.tv_in1k", "model.safetensors"):
+        pytest.skip("run `hf download timm/resnet18.tv_in1k model.safetensors` for the tests with pretrained weights")

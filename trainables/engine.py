@@ -53,7 +53,7 @@ class Engine:
         self.epoch = 0
         self.update = build_update(self.model, config)
         self._augment = Augment.named(config.augment, min(data.info.height, data.info.width))
-        self._gradient = self._choose_gradient(data.info.class_counts)
+        self.gradient = self._choose_gradient(data.info.class_counts)
         self._kept: tuple[float, dict[str, Tensor]] | None = None
         self.graph = Graph(self) if self.train.images.is_cuda else None
 
@@ -87,7 +87,7 @@ class Engine:
         batches = zip(self.classifier.normalize(images).split(sizes), labels.split(sizes), rates, strict=True)
         outputs = []
         for batch, truth, rate in batches:
-            outputs.append(self._gradient(batch, truth))
+            outputs.append(self.gradient(batch, truth))
             self.update(rate)
         logits = torch.cat(outputs).float()
         return torch.stack([F.cross_entropy(logits, labels, reduction="sum"), (logits.argmax(1) == labels).sum()])

@@ -42,7 +42,9 @@ class Normalize:
     def __call__(self, images: Tensor) -> Tensor:
         """(N, H, W, C) as decoded, to (N, C, H, W) as the model takes it."""
         scaled = torch.addcmul(self._shift, images.float(), self._scale).to(self._dtype)
-        return scaled.permute(0, 3, 1, 2).contiguous(memory_format=self._layout)
+        planes = scaled.permute(0, 3, 1, 2)
+        # Not `.contiguous()`, which would leave one channel with strides that convolutions take for channels-last.
+        return planes if self._layout == torch.channels_last else planes.flatten(1).view(planes.shape)
 
 
 class Split:

@@ -11,7 +11,7 @@ from toprung.trainables.devices import has_bf16, release
 from toprung.trainables.engine import Engine
 from toprung.trainables.failures import describe
 from toprung.trainables.models import knobs
-from toprung.trainables.stint import localize
+from toprung.trainables.stint import localize, out_of_memory
 from toprung.trainables.work import Measure, Workload
 
 _SAMPLE_SECONDS = 0.03
@@ -56,6 +56,8 @@ def measure(workload: Workload, values: Mapping[str, Value], device: torch.devic
             size = sum(tensor.nbytes for tensor in engine.state().values())
             del engine
         except Exception as error:
+            if out_of_memory(error):
+                return Measure()  # Unmeasured, it gets a GPU to itself.
             # A model that fails only in bf16 simply stays in fp32.
             if not seconds:
                 return Measure(error=describe(error, sources.code))

@@ -29,7 +29,9 @@ class Driver:
         self.running: dict[int, Running] = {}
         self._curves = Curves(folder.path)
         self._slowest = epoch_seconds
-        self._failures: list[str] | None = None if any(t.epochs for t in self.history.trials) else []
+        self._failures: list[str] | None = (
+            None if any(t.state != "running" and not t.error for t in self.history.trials) else []
+        )
 
     def assign(self) -> Assignment | None:
         order = self.planner.next()

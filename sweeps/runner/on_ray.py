@@ -62,7 +62,8 @@ class OnRay:
     def probe(self, workload: Workload, values: Values) -> Measure | None:
         self._slots.demand(1)
         try:
-            task = _task(_measure, self._slots.resources(alone=True))
+            # A part of a GPU, since another sweep may hold some of every one.
+            task = _task(_measure, self._slots.resources() | ({"GPU": 0.25} if self.gpu else {}))
             measure: Measure = ray.get(task.remote(workload, values, self._patience))
         except RayTaskError as error:
             raise BadInput(f"a worker cannot run trials ({error.cause!r}); see `toprung doctor`") from None

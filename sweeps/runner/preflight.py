@@ -70,11 +70,12 @@ class Findings:
         plain, rounded = self.seconds("fp32"), self.seconds("bf16")
         if so_far != "auto":
             return "fp32" if plain and not rounded else so_far
-        return "bf16" if len(plain) == len(rounded) and sum(plain) > BF16_GAIN * sum(rounded) else "fp32"
+        return "bf16" if rounded and len(plain) == len(rounded) and sum(plain) > BF16_GAIN * sum(rounded) else "fp32"
 
     @property
     def gpu_bytes(self) -> int | None:
-        return max((m.gpu_bytes for m in self.measures if m.gpu_bytes), default=None)
+        sizes = [measure.gpu_bytes or 0 for measure in self.measures]
+        return max(sizes) if sizes and all(sizes) else None
 
     def epoch_seconds(self, precision: str) -> float:
         return fmean(self.seconds(precision) or [0.0])
@@ -101,8 +102,7 @@ def check_models(history: History, probe: Probe, largest: bool) -> Findings:
         own = [values for values in samples if values["model"] == model]
         errors = []
         for values in [own[0] | batch, *own[:: max(1, len(own) // TRIES)][:TRIES]]:
-            if (measure := probe(values)) is None:
-                break
+            measure = probe(values) or Measure()
             if measure.error is None:
                 measures[model] = measure
                 break
