@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any, Literal
 
 from toprung.analysis import verdict
+from toprung.analysis.confirmation import TOP
 from toprung.analysis.history import History, Stage, State, Trial
 from toprung.analysis.journal import Event
 from toprung.analysis.space import Choice, label
-from toprung.analysis.confirmation import TOP
 from toprung.sweeps.planner.audit import Place, plan_audit
 from toprung.sweeps.planner.ladder import Ladder
 from toprung.sweeps.planner.points import Values

@@ -59,7 +59,9 @@ class World:
     """An epoch takes one second. `curve(trial, epoch)` gives its accuracy, or raises to fail the trial."""
 
     def __init__(self, events=None, curve=bowl, changes=None, **spec):
-        self.events = list(events or [{"event": "sweep", "kind": "sweep", "format": 1, "spec": SPEC | spec, "data": DATA, "clock": 0}])
+        self.events = list(
+            events or [{"event": "sweep", "kind": "sweep", "format": 1, "spec": SPEC | spec, "data": DATA, "clock": 0}]
+        )
         self.history, self.curve = History(self.events), curve
         self.now, self.crash_at = self.history.clock, None
         self.trained, self.orders = 0, []
