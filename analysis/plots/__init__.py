@@ -31,6 +31,7 @@ class Plots:
             "rungs": lambda: search.rungs(lineup),
             "parameters": lambda: parameters.effects(lineup),
             "rate_and_batch": lambda: parameters.rate_and_batch(lineup),
+            "rate_spans": lambda: parameters.rate_spans(lineup, result.findings.rate_spans),
             "importance": lambda: parameters.importance(result.findings.importance),
             "parallel": lambda: parameters.parallel(lineup),
             "budgets": lambda: search.budgets(lineup, result.findings.budgets),
@@ -85,6 +86,10 @@ class Plots:
     def rate_and_batch(self) -> "Figure":
         """Learning rate against batch size."""
         return self.figure("rate_and_batch")
+
+    def rate_spans(self) -> "Figure":
+        """The learning rates that worked for each optimizer."""
+        return self.figure("rate_spans")
 
     def importance(self) -> "Figure":
         """How much of the variation in score each hyperparameter explains."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import median_low
 from typing import get_args
 
-from toprung.analysis.plots.chart import Arrow, Axis, Key, Panel, Series, shorten
+from toprung.analysis.plots.chart import Arrow, Axis, Key, Panel, Series, shorten_all
 from toprung.analysis.plots.colours import MUTED
 
 TITLES = {
@@ -68,7 +68,7 @@ def counting(title: str, last: int, room: float = 0) -> Axis:
 
 def categories(names: Sequence[str], *, downward: bool = False) -> Axis:
     ends = (-0.6, len(names) - 0.4)
-    ticks = {float(place): shorten(name) for place, name in enumerate(names)}
+    ticks = {float(place): name for place, name in enumerate(shorten_all(names))}
     return Axis("", (ends[1], ends[0]) if downward else ends, ticks=ticks)
 
 

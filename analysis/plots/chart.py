@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 ANNOTATED = 12  # the most classes whose cells have room for a number
 Arrow = Literal["up", "down", "left", "right"]
-Mark = Literal["line", "dashed", "step", "thread", "point", "faint", "diamond", "cross", "bar"] | Arrow
+Mark = Literal["line", "dashed", "step", "thread", "span", "point", "faint", "diamond", "cross", "bar"] | Arrow
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,13 @@ class Matrix:
     def shares(self) -> NDArray[np.float64]:
         return self.counts / np.maximum(self.totals, 1)[:, None]
 
+    @property
+    def labels(self) -> dict[tuple[int, int], str]:
+        """The percentages to write in cells, by row and column."""
+        shares = self.shares
+        cells = np.argwhere(shares > 0.005).tolist() if len(self.classes) <= ANNOTATED else []
+        return {(row, column): f"{100 * shares[row, column]:.0f}" for row, column in cells}
+
 
 @dataclass(frozen=True)
 class Key:
@@ -89,6 +96,15 @@ def shorten(text: str, width: int = 24) -> str:
     """One line of at most `width` characters. Both ends stay, since long names often share a start."""
     text = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
     return text if len(text) <= width else f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
+
+
+def shorten_all(names: Sequence[str]) -> list[str]:
+    """Short, but longer where that would make two of them alike."""
+    for width in (22, 30, 40):
+        short = [shorten(name, width) for name in names]
+        if len(set(short)) == len(set(names)):
+            break
+    return short
 
 
 def finite(value: float | None) -> float:

@@ -1,7 +1,8 @@
 """The colours of every chart and page."""
 
 INK, MUTED, GRID = "#1b2330", "#566070", "#e7eaef"
-BASELINE, OTHERS, ACCENT = "#3a3f47", "#7c8aa0", "#0072b2"
+# Greys, so that none is taken for a compared value.
+BASELINE, OTHERS, ACCENT = "#3a3f47", "#7c8aa0", "#566a8a"
 
 # Okabe and Ito's colours for colour-blind readers, without the yellow that white swallows; then four of Paul Tol's.
 PALETTE = (
@@ -9,7 +10,7 @@ PALETTE = (
 )  # fmt: skip
 
 # Steep at the start, since a confusion of 2% must not look like none.
-BLUES = {0.0: "#f8fafc", 0.02: "#d3e5f3", 0.1: "#94c1e0", 0.5: "#3585bf", 1.0: "#0a3a6b"}
+BLUES = {0.0: "#f4f7fa", 0.02: "#d3e5f3", 0.1: "#94c1e0", 0.5: "#3585bf", 1.0: "#0a3a6b"}
 
 
 def colours(count: int) -> list[str]:

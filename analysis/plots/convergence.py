@@ -9,7 +9,7 @@ import numpy as np
 
 from toprung.analysis.plots import axes
 from toprung.analysis.plots.chart import Chart, Key, Panel, Series, finite
-from toprung.analysis.plots.colours import MUTED
+from toprung.analysis.plots.colours import MUTED, OTHERS
 from toprung.analysis.plots.lineup import Entry, Lineup
 from toprung.analysis.verdict import Verdict
 from toprung.trainables.config import Config, steps_per_epoch
@@ -29,23 +29,34 @@ def _curve(entry: Entry, field: str, by: By) -> Series:
     return Series(entry.name, entry.colour, entry.key.mark, x, values.mean(axis=0).tolist(), band)
 
 
+def _panel(title: str, field: str, series: Sequence[Series], by: By, *, whole: bool = False) -> Panel:
+    last = max(one.x[-1] for one in series)
+    x = axes.counting("Epoch", int(last)) if by == "epochs" else axes.linear("Seconds of training", [0, last])
+    values = [value for one in series for part in one.band or [one.y] for value in part]
+    y = axes.score(field, values, typical=[one.y[0] for one in series])
+    y = axes.linear("", values, percent=y.percent) if whole else replace(y, title="")
+    return Panel(title, x, y, [*series, *axes.runaways(series, x, y)])
+
+
+def _pair(entry: Entry, measure: str, by: By) -> list[Series]:
+    training = replace(_curve(entry, f"train_{measure}", by), name="training", colour=OTHERS)
+    return [training, replace(_curve(entry, f"val_{measure}", by), name="validation")]
+
+
 def curves(entries: Sequence[Entry], by: By) -> Chart | None:
+    """A panel for each measure. One configuration alone has training and validation together, to show their gap."""
     if not entries:
         return None
-    panels = []
-    for field in _FIELDS:
-        series = [_curve(entry, field, by) for entry in entries]
-        last = max(one.x[-1] for one in series)
-        x = axes.counting("Epoch", int(last)) if by == "epochs" else axes.linear("Seconds of training", [0, last])
-        values = [value for one in series for part in one.band or [one.y] for value in part]
-        if len(series) == 1 and field.endswith("accuracy"):
-            y = axes.linear("", values, percent=True)
-        else:
-            y = replace(axes.score(field, values, typical=[one.y[0] for one in series]), title="")
-        panels.append(Panel(axes.TITLES[field], x, y, [*series, *axes.runaways(series, x, y)]))
+    if len(entries) > 1:
+        panels = [_panel(axes.TITLES[f], f, [_curve(entry, f, by) for entry in entries], by) for f in _FIELDS]
+    else:
+        panels = [
+            _panel("Loss", "val_loss", _pair(entries[0], "loss", by), by),
+            _panel("Accuracy", "val_accuracy", _pair(entries[0], "accuracy", by), by, whole=True),
+        ]
     seeds = max(len(entry.runs) for entry in entries)
     caption = "Each line is the mean over fresh seeds, and its band their range." if seeds > 1 else ""
-    legend = [entry.key for entry in entries] if len(entries) > 1 else []
+    legend = [Key(one.name, one.colour, one.mark) for one in panels[0].series if one.mark in ("line", "dashed")]
     title = f"Loss and accuracy by {'epoch' if by == 'epochs' else 'seconds'}"
     return Chart(f"convergence_{by}", title, caption, panels, legend + axes.runaway_keys(panels), 2, (4.2, 2.5))
 
@@ -72,7 +83,9 @@ def learning_rate(entries: Sequence[Entry]) -> Chart | None:
     panel = Panel("", axes.linear("Step", [0, *(one.x[-1] for one in series)]), y, series)
     several = len(entries) > 1
     caption = "Smaller batches take more steps in the same epochs." if len({one.x[-1] for one in series}) > 1 else ""
-    return Chart("learning_rate", "Learning rate by step", caption, [panel], [e.key for e in entries] * several)
+    return Chart(
+        "learning_rate", "Learning rate by step", caption, [panel], [e.key for e in entries] * several, size=(4.8, 2.3)
+    )
 
 
 def finalists(lineup: Lineup, verdict: Verdict) -> Chart | None:
@@ -88,13 +101,15 @@ def finalists(lineup: Lineup, verdict: Verdict) -> Chart | None:
         who = (lineup.name(trial), lineup.colour(trial))
         if estimate.low is not None and estimate.high is not None:
             lines.append(Series(*who, "line", [estimate.low, estimate.high], [place] * 2))
-        seeds.append(Series(*who, "faint", scores, [place + 0.22] * len(scores)))
+        if len(scores) > 1:
+            seeds.append(Series(*who, "faint", scores, [place + 0.28] * len(scores)))
         means.append(Series(*who, "diamond", [estimate.mean], [place]))
     series = lines + seeds + means
     values = [value for one in series for value in one.x if math.isfinite(value)]
     x = axes.score(lineup.history.metric, values, typical=[one.x[0] for one in means])
     y = axes.categories([one.name for one in means], downward=True)
-    panel = Panel("", x, y, series + axes.runaways(seeds, x, y))
+    panel = Panel("", x, y, series + axes.runaways(seeds + means, x, y))
     legend = [Key("mean", MUTED, "diamond"), Key("95% interval", MUTED, "line"), Key("one seed", MUTED, "faint")]
+    legend = legend if lines else []
     size = (5.2, max(1.4, 0.34 * len(rows)))
     return Chart("finalists", "The finalists on fresh seeds", "", [panel], legend + axes.runaway_keys([panel]), 1, size)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from toprung.analysis.plots.chart import ANNOTATED, Arrow, Axis, Matrix, Panel, Series, shorten
+from toprung.analysis.plots.chart import Arrow, Axis, Matrix, Panel, Series, shorten, shorten_all
 from toprung.analysis.plots.colours import BLUES, GRID, INK, MUTED
 
 Json = dict[str, Any]
@@ -17,6 +17,7 @@ _LINES: dict[str, Json] = {
     "dashed": {"width": 1.6, "dash": "5px,4px"},
     "step": {"width": 2, "shape": "hv"},
     "thread": {"width": 1},
+    "span": {"width": 6},
 }
 _MARKERS: dict[str, Json] = {
     "point": {"size": 8, "line": {"color": "white", "width": 0.8}},
@@ -26,7 +27,7 @@ _MARKERS: dict[str, Json] = {
     **{way: {"size": 8, "symbol": f"triangle-{way}"} for way in get_args(Arrow)},
 }
 _LAYOUT: Json = {
-    "font": {"family": "system-ui, sans-serif", "size": 12, "color": MUTED},
+    "font": {"family": "-apple-system, 'Segoe UI', Roboto, Arial, sans-serif", "size": 12, "color": MUTED},
     "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
     "showlegend": False,
     "hovermode": "closest",
@@ -43,9 +44,13 @@ def _numbers(values: Iterable[float]) -> list[float | None]:
     return [float(f"{value:.5g}") if math.isfinite(value) else None for value in values]
 
 
+def _title(plain: str) -> Json:
+    return {"text": text(shorten(plain, 44)), "standoff": 8, "font": {"size": 12}}
+
+
 def _axis(axis: Axis) -> Json:
     found: Json = {
-        "title": {"text": text(axis.title), "standoff": 6},
+        "title": _title(axis.title),
         "type": "log" if axis.log else "linear",
         "range": [math.log10(end) if axis.log else end for end in axis.limits],
         "hoverformat": ".2%" if axis.percent else ".4~g",
@@ -54,6 +59,8 @@ def _axis(axis: Axis) -> Json:
         "automargin": True,
         "exponentformat": "e",
         "ticklabelstandoff": 4,
+        "ticklabeloverflow": "allow",
+        "autotickangles": [0, -35, -90],
     }
     if axis.percent:
         found["tickformat"] = ".2~%"
@@ -91,13 +98,15 @@ def _matrix(matrix: Matrix) -> Json:
     count = len(matrix.classes)
     ticks = {
         "tickvals": list(range(count)),
-        "ticktext": [text(shorten(name, 18)) for name in matrix.classes],
-        "tickfont": {"size": 12 if count <= 30 else 10},
+        "ticktext": list(map(text, shorten_all(matrix.classes))),
+        "tickfont": {"size": 12 if count <= 30 else 10 if count <= 80 else 9},
         "ticks": "",
         "showgrid": False,
         "zeroline": False,
         "automargin": True,
         "constrain": "domain",
+        "ticklabelstandoff": 3,
+        "ticklabeloverflow": "allow",
     }
     trace = {
         "type": "heatmap",
@@ -105,18 +114,18 @@ def _matrix(matrix: Matrix) -> Json:
         "zmax": 1,
         "showscale": False,
         "colorscale": [[stop, colour] for stop, colour in BLUES.items()],
-        "xgap": int(count <= 30),
-        "ygap": int(count <= 30),
+        "xgap": 1,
+        "ygap": 1,
         # The page fills in the grid: most cells of a large matrix are empty.
         "meta": {
             "classes": [text(name) for name in matrix.classes],
             "cells": [[*cell, int(matrix.counts[*cell])] for cell in np.argwhere(matrix.counts).tolist()],
             "totals": list(matrix.totals),
-            "annotated": count <= ANNOTATED,
+            "labels": [[*cell, label] for cell, label in matrix.labels.items()],
         },
     }
-    x = ticks | {"title": {"text": "Predicted", "standoff": 6}, "tickangle": -45 if count <= 20 else -90}
-    y = ticks | {"title": {"text": "True class", "standoff": 6}, "autorange": "reversed", "scaleanchor": "x"}
+    x = ticks | {"title": _title("Predicted"), "tickangle": -45 if count <= 20 else -90}
+    y = ticks | {"title": _title("True class"), "autorange": "reversed", "scaleanchor": "x"}
     return {"data": [trace], "layout": _LAYOUT | {"xaxis": x, "yaxis": y}}
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from toprung.analysis import wording
 from toprung.analysis.confirmation import TOP, merit
 from toprung.analysis.history import History, Trial
 from toprung.analysis.plots.chart import Key, finite
@@ -49,11 +50,11 @@ class Lineup:
             # A value with no finished trial is shown by the one that came furthest.
             best = {trial.group: trial for trial in reversed(shown + furthest)}
             shown = [best[group] for group in groups if group in best]
-            names = [self._value(group) for group in groups]
+            names = [wording.value_name(self.compare, group) for group in groups]
         else:
             shown = shown or furthest[:TOP]
             single = history.header["kind"] == "train"
-            names = [history.spec["name"] if single else f"trial {trial.id}" for trial in shown]
+            names = [history.spec["name"] if single else wording.finalist(history, trial) for trial in shown]
         self._finalists = {} if self.compare else {trial.id: name for trial, name in zip(shown, names, strict=True)}
         self.colours = dict(zip(names, colours(len(names)), strict=True))
 
@@ -61,9 +62,6 @@ class Lineup:
         self.entries = [self._entry(repeats.get(trial.id) or (trial.id,)) for trial in shown]
         if verdict.baseline and verdict.baseline.runs:
             self.entries.append(self._entry(verdict.baseline.runs))
-
-    def _value(self, group: str | None) -> str:
-        return str(group) if self.compare in ("optimizer", "model", "schedule") else f"{self.compare} {group}"
 
     def _entry(self, ids: Sequence[int]) -> Entry:
         runs = [self.history.trials[number] for number in ids]
@@ -73,7 +71,7 @@ class Lineup:
         if trial.stage == "baseline":
             return "baseline"
         if self.compare:
-            return self._value(trial.group)
+            return wording.finalist(self.history, trial)
         return self._finalists.get(trial.id if trial.finalist is None else trial.finalist, "other trials")
 
     def colour(self, trial: Trial) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from toprung.analysis import wording
-from toprung.analysis.findings.types import Importance
+from toprung.analysis.findings.types import Importance, RateSpan
 from toprung.analysis.history import Trial
 from toprung.analysis.plots import axes, search
-from toprung.analysis.plots.chart import Axis, Chart, Label, Mark, Panel, Series, shorten
+from toprung.analysis.plots.chart import Axis, Chart, Key, Label, Mark, Panel, Series, shorten
 from toprung.analysis.plots.colours import ACCENT, MUTED
 from toprung.analysis.plots.lineup import Lineup
 from toprung.analysis.space import Choice, Domain, Per, Range, label
@@ -87,9 +87,11 @@ def effects(lineup: Lineup) -> Chart | None:
     if not panels:
         return None
     pruned = any(trial.state == "pruned" for trial in trials)
-    caption = "A pruned trial shows the score at which it stopped, which is worse than it would have ended." * pruned
+    caption = "A pruned trial shows the score at which it stopped, not the one that it would have reached." * pruned
     columns = 2 if len(panels) == 4 else min(3, len(panels))
     keys = search.legend(lineup, panels)
+    if not search.scored(lineup):
+        return Chart("parameters", "Where trials diverged", "", panels, keys, columns, (3.0, 0.9))
     return Chart("parameters", "Score against each hyperparameter", caption, panels, keys, columns, (3.0, 2.5))
 
 
@@ -116,6 +118,29 @@ def rate_and_batch(lineup: Lineup) -> Chart | None:
     keys = search.legend(lineup, [panel], {"point": "best third", "faint": "the rest", "cross": "diverged"})
     caption = f"Ranked after epoch {epoch}{f', within each {lineup.compare}' if lineup.compare else ''}." * bool(alive)
     return Chart("rate_and_batch", "Learning rate against batch size", caption, [panel], keys)
+
+
+def rate_spans(lineup: Lineup, spans: Sequence[RateSpan]) -> Chart | None:
+    if not spans:
+        return None
+    series = []
+    for place, span in enumerate(spans):
+        who = (span.optimizer, lineup.colours.get(span.optimizer, ACCENT))
+        tried = [trial.config.get("lr") for trial in lineup.search if trial.config["optimizer"] == span.optimizer]
+        rates = [rate for rate in tried if isinstance(rate, int | float)]
+        series += [
+            Series(*who, "thread", [min(rates), max(rates)], [place] * 2),
+            Series(*who, "span", [span.low, span.high], [place] * 2),
+            Series(*who, "diamond", [span.best], [place]),
+            *([Series(*who, "cross", [span.diverges_from], [place])] if span.diverges_from else []),
+        ]
+    x = axes.logarithmic("lr", [rate for one in series for rate in one.x])
+    panel = Panel("", x, axes.categories([span.optimizer for span in spans], downward=True), series)
+    marks: dict[Mark, str] = {"diamond": "best", "span": "nearly as good", "thread": "tried", "cross": "diverges"}
+    keys = [Key(meaning, MUTED, mark) for mark, meaning in marks.items() if any(one.mark == mark for one in series)]
+    caption = spans[0].text if len(spans) == 1 else "The wider the bar, the more an optimizer forgives a wrong rate."
+    size = (4.8, max(1.0, 0.43 * len(spans)))
+    return Chart("rate_spans", "Learning rates that work", caption, [panel], keys, size=size)
 
 
 def importance(found: Importance | None) -> Chart | None:

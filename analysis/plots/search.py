@@ -58,7 +58,7 @@ def scores(
     lineup: Lineup, trials: Sequence[Trial], place: Place, x: Axis, y: Axis, under: Sequence[Series] = ()
 ) -> Panel:
     """Trials by their score. One that diverged has none, so it is a cross on the edge where the worst scores are."""
-    worst = axes.edge(y, top=lineup.history.sign < 0)
+    worst = axes.edge(y, top=lineup.history.sign < 0) if y.title else sum(y.limits) / 2
     series = points(lineup, trials, place, lambda trial: worst if trial.state == "diverged" else lineup.score(trial))
     return Panel("", x, y, [*under, *series, *axes.runaways(series, x, y)])
 
@@ -88,19 +88,18 @@ def progress(lineup: Lineup) -> Chart | None:
 
 
 def budgets(lineup: Lineup, found: Sequence[Budget]) -> Chart | None:
-    series = []
-    for budget in (one for one in found if one.trials):
-        trial = lineup.history.trials[budget.trials[0]]
-        spent = sum(len(other.epochs) for other in lineup.search if other.group == budget.group)
-        steps = ([*budget.epochs, max(spent, budget.epochs[-1])], [*budget.scores, budget.scores[-1]])
-        series.append(Series(lineup.name(trial), lineup.colour(trial), "step", *steps))
-    if len(series) < 2 or all(len(set(one.x)) == 1 for one in series):
+    members = {trial.group: trial for trial in lineup.search}
+    series = [
+        Series(lineup.name(members[one.group]), lineup.colour(members[one.group]), "step", one.epochs, one.scores)
+        for one in found
+    ]
+    if len(series) < 2 or all(len(one.x) == 1 for one in series):
         return None
     x = axes.linear("Epochs spent on the value", [0, *(one.x[-1] for one in series)])
     y = axes.score(lineup.history.metric, [value for one in series for value in one.y])
     starts = [Series(one.name, one.colour, "point", one.x[:1], one.y[:1]) for one in series]
     panel = Panel("", x, y, series + starts + axes.runaways(series, x, y))
-    caption = "A value whose line is high early needs little tuning."
+    caption = "Each line starts with the first trial to finish. One that is high early needed little tuning."
     return Chart("budgets", "Best score for the effort", caption, [panel], legend(lineup, [panel], {}))
 
 
@@ -126,11 +125,9 @@ def rungs(lineup: Lineup) -> Chart | None:
         lines.append(threads(name, colour, list(zip(shifted, paths, strict=True))))
     x = axes.counting("Epoch", history.spec["epochs"], room=0.25)
     panel = scores(lineup, trials, lambda t: len(t.epochs) + jitter(t), x, score_axis(lineup, trials), lines)
-    states = Counter(trial.state for trial in trials)
+    ends = Counter(_MEANINGS[outcome(trial)] for trial in trials if trial.state in ("diverged", "complete"))
     counts = [f"{stops[epoch]:,} stopped after epoch {epoch}" for epoch in sorted(stops)]
-    counts += [
-        f"{states[state]:,} {word}" for state, word in (("diverged",) * 2, ("complete", "finished")) if states[state]
-    ]
+    counts += [f"{ends[word]:,} {word}" for word in sorted(ends)]
     caption = f"{wording.listing(counts)}." if counts else ""
     return Chart("rungs", "Where each trial stopped", caption, [panel], legend(lineup, [panel]))
 

@@ -28,7 +28,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import NullLocator
 
 from toprung.analysis.plots.axes import ticks
-from toprung.analysis.plots.chart import ANNOTATED, Arrow, Chart, Matrix, Panel, Series, shorten
+from toprung.analysis.plots.chart import Arrow, Chart, Matrix, Panel, Series, shorten, shorten_all
 from toprung.analysis.plots.colours import BLUES, GRID, INK, MUTED
 
 _LINES: dict[str, dict[str, Any]] = {
@@ -36,6 +36,7 @@ _LINES: dict[str, dict[str, Any]] = {
     "dashed": {"linewidth": 1.3, "linestyle": (0, (4, 2.5))},
     "step": {"linewidth": 1.6, "drawstyle": "steps-post"},
     "thread": {"linewidth": 0.7, "alpha": 0.35},
+    "span": {"linewidth": 4.5, "solid_capstyle": "butt"},
 }
 _MARKERS: dict[str, dict[str, Any]] = {
     "point": {"marker": "o", "s": 32, "linewidth": 0.5},
@@ -47,6 +48,11 @@ _MARKERS: dict[str, dict[str, Any]] = {
 _TICK, _TITLE = 8.5, 9.5  # points
 _ROW = 0.22  # inches, for a line of text
 _DPI = 150
+# Light compression is quicker; with no date, the same sweep gives the same PDF.
+_FORMATS: dict[str, dict[str, Any]] = {
+    "png": {"pil_kwargs": {"compress_level": 3}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
 # DejaVu comes with matplotlib; the others supply the scripts that it lacks.
 _FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei")
 
@@ -59,8 +65,7 @@ class Picture(Figure):
         # Journals refuse the Type 3 fonts that a PDF gets by default.
         with mpl.rc_context({"pdf.fonttype": 42, "savefig.bbox": None}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            extra = {"metadata": {"CreationDate": None}} if suffix == "pdf" else {}
-            self.savefig(file, format=suffix, dpi=_DPI, **extra)  # type: ignore[arg-type]
+            self.savefig(file, format=suffix, dpi=_DPI, **_FORMATS[suffix])
         return file.getvalue()
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
@@ -78,7 +83,7 @@ def _text(size: float, colour: str = MUTED) -> dict[str, Any]:
 
 def _width(texts: Iterable[str], size: float = _TICK) -> float:
     """Of the widest, in inches."""
-    font = FontProperties(_families(), size=size)
+    font = FontProperties(family=_families(), size=size)
     return max((text_to_path.get_text_width_height_descent(text, font, False)[0] for text in texts), default=0) / 72
 
 
@@ -89,7 +94,7 @@ def _slanted(panel: Panel, width: float) -> bool:
 
 def _class_names(matrix: Matrix) -> tuple[dict[float, str], float]:
     size = _TICK if len(matrix.classes) <= 30 else 6.5
-    return {place: shorten(name, 18) for place, name in enumerate(matrix.classes)}, size
+    return dict(enumerate(shorten_all(matrix.classes))), size
 
 
 def _margins(panel: Panel | Matrix, width: float) -> tuple[float, float]:
@@ -98,7 +103,10 @@ def _margins(panel: Panel | Matrix, width: float) -> tuple[float, float]:
         names, size = _class_names(panel)
         return (_width(names.values(), size) + 0.4,) * 2
     left = _width(ticks(panel.y).values()) + 0.2 + _ROW * bool(panel.y.title)
-    below = _width(ticks(panel.x).values()) * 0.6 if _slanted(panel, width - left) else 0
+    below = 0.0
+    if _slanted(panel, width):
+        longest = _width(ticks(panel.x).values())
+        left, below = max(left, 0.85 * longest), 0.6 * longest
     return left, below + 0.32 + _ROW * bool(panel.x.title)
 
 
@@ -146,7 +154,7 @@ def _panel(axes: Axes, panel: Panel, width: float) -> None:
             tick.set(rotation=35, horizontalalignment="right", rotation_mode="anchor")
     for label in panel.labels:
         box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
-        place = {"xytext": (5, 0), "textcoords": "offset points", "va": "center", "bbox": box}
+        place: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points", "va": "center", "bbox": box}
         axes.annotate(label.text, (label.x, label.y), **place, **_text(_TICK, INK))
 
 
@@ -159,18 +167,18 @@ def _matrix(axes: Axes, matrix: Matrix) -> None:
     _ruler(axes.xaxis, "Predicted", names, size)
     _ruler(axes.yaxis, "True class", names, size)
     axes.xaxis.set_tick_params(labelrotation=90)
-    if len(shares) <= ANNOTATED:
-        for row, column in np.argwhere(shares >= 0.005):
-            style = _text(_TICK, "white" if shares[row, column] > 0.5 else INK)
-            axes.text(column, row, f"{shares[row, column]:.0%}", ha="center", va="center", **style)
+    for (row, column), text in matrix.labels.items():
+        axes.text(
+            column, row, text, ha="center", va="center", **_text(_TICK, "white" if shares[row, column] > 0.5 else INK)
+        )
 
 
 def _legend(figure: Figure, chart: Chart, columns: int, top: float) -> None:
     handles = []
     for key in chart.legend:
         style = _LINES.get(key.mark) or {"marker": _MARKERS.get(key.mark, {}).get("marker", "s"), "linestyle": ""}
-        faint = 0.45 if key.mark == "faint" else 1
-        handles.append(Line2D([], [], color=key.colour, markeredgewidth=0, **(style | {"alpha": faint})))
+        line: dict[str, Any] = {"alpha": 0.45 if key.mark == "faint" else 1, **style}
+        handles.append(Line2D([], [], color=key.colour, markeredgewidth=0, **line))
     corner = (0.1 / figure.get_figwidth(), top)
     # Labels are set afterwards, because a legend reads the ones that it is given as mathtext.
     legend = figure.legend(
@@ -198,13 +206,16 @@ def _draw(chart: Chart) -> Picture:
     total = columns * cell
 
     caption = textwrap.wrap(chart.caption, int(total * 14.5))
-    keys = max(1, int((total - 0.2) / (_width(shorten(key.name, 32) for key in chart.legend) + 0.46)))
+    widths = [_width([shorten(key.name, 32)]) + 0.44 for key in chart.legend] or [0]
+    keys = len(widths) if sum(widths) < total - 0.1 else max(1, int((total - 0.2) / max(widths)))
     words = 0.42 + 0.16 * len(caption)
     head = words + 0.2 * math.ceil(len(chart.legend) / keys) + 0.06
     tall = head + sum(above + height + margin for margin in below)
 
-    figure = Picture((total, tall), facecolor="white", layout="none")
-    figure.text(0.15 / total, 1 - 0.12 / tall, chart.title, va="top", fontweight="bold", **_text(11.5, INK))
+    figure = Picture((total, tall), facecolor="white")
+    figure.set_layout_engine("none")
+    # Not bold, since each face that a PDF embeds takes as long as a panel does to draw.
+    figure.text(0.15 / total, 1 - 0.12 / tall, chart.title, va="top", **_text(13, INK))
     figure.text(0.15 / total, 1 - 0.38 / tall, "\n".join(caption), va="top", **_text(_TICK))
     if chart.legend:
         _legend(figure, chart, keys, 1 - words / tall)

@@ -36,7 +36,7 @@ def confusion(reports: Sequence[tuple[str, ClassReport]]) -> Chart | None:
     if not reports:
         return None
     classes = max(len(report.classes) for _, report in reports)
-    caption = "The share of each true class that went to each prediction."
+    caption = "The percentage of each true class that went to each prediction."
     if classes > MOST_CLASSES:
         caption += f" These are the {MOST_CLASSES} classes with the lowest F1, of {classes:,}."
     if len(reports) == 1:
@@ -44,6 +44,6 @@ def confusion(reports: Sequence[tuple[str, ClassReport]]) -> Chart | None:
     legend = [Key(f"{share:.0%}", colour, "bar") for share, colour in BLUES.items() if classes > ANNOTATED]
     side = max(4.0, 0.16 * min(classes, 30), 0.115 * min(classes, MOST_CLASSES))
     panels = [matrix(name, report) for name, report in reports]
-    large = classes > 20
+    large = classes > 20 or any(len(name) > 16 for panel in panels for name in panel.classes)
     columns = 1 if large else min(2, len(panels))
     return Chart("confusion", "Confusion matrix", caption, panels, legend, columns, (side, side), scrolls=large)

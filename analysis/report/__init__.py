@@ -1,7 +1,10 @@
 """The answer, for people: `report.html`, `report.md` and `plots/`. Importing this loads nothing heavy."""
 
+import gc
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +16,19 @@ if TYPE_CHECKING:
 
 # Few, since every sweep waits for them; `result.plot` draws the others.
 SAVED = ("finalists", "convergence_epochs", "convergence_seconds", "parameters", "confusion")
+_SUFFIXES = ("png", "pdf")
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Drawing makes so many objects that the collector would walk the whole process several times."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def preload() -> None:
@@ -34,13 +50,14 @@ def write_report(result: "Result") -> Path:
     files.write(page, html)
     files.write(result.folder / "report.md", markdown)
     plots.mkdir(exist_ok=True)
-    for name in SAVED:
-        for suffix in ("png", "pdf"):
-            (plots / f"{name}.{suffix}").unlink(missing_ok=True)
-    for name, chart in saved.items():
-        figure = draw(chart)
-        for suffix in ("png", "pdf"):
-            files.write(plots / f"{name}.{suffix}", figure.render(suffix))
+    # All go first, so that a report that is cut short leaves none from an earlier one.
+    for name, suffix in product(SAVED, _SUFFIXES):
+        (plots / f"{name}.{suffix}").unlink(missing_ok=True)
+    with _uncollected():
+        for name, chart in saved.items():
+            figure = draw(chart)
+            for suffix in _SUFFIXES:
+                files.write(plots / f"{name}.{suffix}", figure.render(suffix))
     return page
 
 

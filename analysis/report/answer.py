@@ -37,7 +37,7 @@ class Answer:
 
 
 def _scores(result: Result, best: Best) -> Iterator[Tile]:
-    metric, sizes, baseline = best.metric, result.history.data.sizes, result.verdict.baseline
+    metric, baseline = best.metric, result.verdict.baseline
     if best.confirmed:
         value = wording.score(metric, best.confirmed.mean, best.confirmed.margin)
         interval = ", 95% interval" * (best.confirmed.margin is not None)
@@ -46,7 +46,9 @@ def _scores(result: Result, best: Best) -> Iterator[Tile]:
         note = f"after epoch {best.epoch}" if result.history.header["kind"] == "train" else "in the search: optimistic"
         yield Tile(TITLES[metric], wording.score(metric, best.score), note)
     if best.test_accuracy is not None and best.classes:
-        note = f"{wording.count(sizes['test'], 'image')}, macro-F1 {best.classes.macro.f1:.3f}"
+        note = f"the saved model, macro-F1 {best.classes.macro.f1:.3f}"
+        if seeds := best.test_confirmed:
+            note += f"; {wording.score('val_accuracy', seeds.mean, seeds.margin)} over {seeds.seeds} seeds"
         yield Tile("Test accuracy", f"{best.test_accuracy:.1%}", note)
     if baseline and baseline.gain and baseline.score:
         # The sign is that of the change in the metric, so a better loss reads as a fall.
@@ -74,9 +76,13 @@ def _costs(result: Result) -> Iterator[Tile]:
 def _errors(result: Result) -> list[tuple[str, str]]:
     trials = result.history.trials
     failed = Counter(trial.error for trial in trials if trial.state == "failed" and trial.error)
-    found = [(f"{wording.count(n, 'trial')} failed", error) for error, n in failed.most_common(_MOST_ERRORS)]
+    found = [
+        (f"The message of {wording.count(n, 'failed trial')}", error) for error, n in failed.most_common(_MOST_ERRORS)
+    ]
     untested = [trial for trial in trials if trial.test and trial.test.get("error")]
-    return found + [(f"Trial {trial.id} could not be tested", trial.test["error"]) for trial in untested if trial.test]
+    return found + [
+        (f"Why trial {trial.id} could not be tested", trial.test["error"]) for trial in untested if trial.test
+    ]
 
 
 def answer(result: Result) -> Answer:

@@ -89,7 +89,7 @@ def compare(results: Sequence[Result]) -> Comparison:
     names = _names(results)
     everyone = list(zip(names, colours(len(names)), results, strict=True))
     sides = [Side(name, colour, result, result.best) for name, colour, result in everyone if result.best]
-    notes = [f"{name} is left out. {result.verdict.headline}" for name, _, result in everyone if not result.best]
+    notes = [f"{name} has no finished trial, and is left out." for name, _, result in everyone if not result.best]
     if not sides:
         return Comparison(names, "None of these has a finished trial.", notes, None, {})
     notes += [f"{side.name} has not finished." for side in sides if side.result.verdict.provisional]

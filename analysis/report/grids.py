@@ -8,6 +8,7 @@ from toprung.analysis import wording
 from toprung.analysis.classes import ClassReport, ClassScore
 from toprung.analysis.history import Trial
 from toprung.analysis.plots.axes import TITLES
+from toprung.analysis.plots.chart import shorten
 from toprung.analysis.plots.parameters import show
 from toprung.analysis.result import Result
 from toprung.trainables.config import Value
@@ -77,7 +78,8 @@ def finalists(result: Result) -> Grid | None:
         rows.append({
             "Finalist": Cell(one.name, colour=lineup.colour(history.trials[one.trial])),
             "Standing": Cell(_STATUS.get(status, status), style=status),
-            "Fresh seeds": Cell(wording.score(history.metric, mean.mean, mean.margin), mean.mean) if mean else Cell(),
+            "Confirmed": Cell(wording.score(history.metric, mean.mean, mean.margin), mean.mean) if mean else Cell(),
+            "Seeds": figure(mean.seeds if mean else None, ","),
             "Search": Cell(wording.score(history.metric, one.search_score), one.search_score),
             "Test accuracy": figure(test.get("accuracy") if test.get("split") == "test" else None, ".1%"),
             "One run": Cell(wording.duration(one.seconds), one.seconds),
@@ -93,7 +95,7 @@ def diagnoses(result: Result) -> Grid | None:
             "Curve": Cell(entry.name, colour=entry.colour),
             "Reads as": Cell(one.label, style="converged" if one.label == "converged" else "doubtful"),
             "Evidence": Cell(one.evidence, style="prose"),
-            "What to try": Cell(one.advice, style="prose"),
+            "What to try": Cell("" if one.label == "converged" else one.advice, style="prose"),
         }
         for entry, one in found
         if one
@@ -101,10 +103,10 @@ def diagnoses(result: Result) -> Grid | None:
 
 
 def paces(result: Result) -> Grid | None:
-    metric = result.history.metric
+    metric, colours = result.history.metric, result.plot.lineup.colours
     return grid([
         {
-            "Best trial with": Cell(f"{one.parameter}={one.value}"),
+            "Best trial with": Cell(name := wording.value_name(one.parameter, one.value), colour=colours.get(name)),
             "Target": Cell(wording.score(metric, one.target), one.target),
             "Epochs to reach it": Cell("never", math.inf) if one.epochs is None else figure(one.epochs, ","),
             "Seconds to reach it": figure(one.seconds, ".1f"),
@@ -147,7 +149,7 @@ def trials(result: Result) -> Grid | None:
             figure(trial.seconds, ".1f"),
             *(_setting(trial.config, name) for name in names),
             Cell(str(trial.seed), trial.seed),
-            *[Cell(trial.error or "", style="prose")] * failures,
+            *[Cell(shorten(trial.error or "", 300), style="prose")] * failures,
         ])  # fmt: skip
     scores = [TITLES[metric].replace("Validation", "Val.") for metric in metrics]
     columns = ["Trial", "Stage", "State", *scores, "Epochs", "Seconds", *names, "Seed", *["Error"] * failures]

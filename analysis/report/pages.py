@@ -19,7 +19,7 @@ from toprung.analysis.report.comparison import compare
 from toprung.analysis.report.examples import examples
 from toprung.analysis.result import Result
 
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= |$)|^[-=]+$")
 # GitHub makes links and mentions of these even when they are escaped.
 _LINKING = re.compile(r"(?<=@)|(?<=:)(?=//)|(?<=www)(?=\.)|(?<=#)(?=\d)")
 
@@ -94,21 +94,9 @@ def _hover(result: Result) -> list[str]:
 def _record(result: Result) -> dict[str, dict[str, Any]]:
     history, data = result.history, result.history.data
     start = history.starts[-1] if history.starts else {}
-    plan = (
-        "metric",
-        "search",
-        "pruning",
-        "compare",
-        "trials",
-        "epochs",
-        "keep",
-        "seed",
-        "seeds",
-        "precision",
-        "threads",
-    )
-    if history.header["kind"] == "train":
-        plan = ("metric", "epochs", "keep", "seed", "precision", "threads")  # type: ignore[assignment]
+    plan = ["metric", "epochs", "keep", "seed", "precision", "threads"]
+    if history.header["kind"] == "sweep":
+        plan += ["search", "pruning", "compare", "trials", "seeds"]
     parts = {
         "Data": {
             "name": data.name,

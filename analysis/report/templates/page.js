@@ -59,7 +59,7 @@ function showTrial(id) {
 // Charts
 
 function fillMatrix(trace, plot) {
-  const { classes, cells, totals, annotated } = trace.meta;
+  const { classes, cells, totals, labels } = trace.meta;
   const counts = classes.map(() => classes.map(() => 0));
   for (const [row, column, count] of cells) counts[row][column] = count;
   trace.z = counts.map((line, row) => line.map((count) => count / (totals[row] || 1)));
@@ -67,8 +67,9 @@ function fillMatrix(trace, plot) {
   trace.hovertext = counts.map((line, row) =>
     line.map((count, column) => `${classes[row]} → ${classes[column]}<br>${count} of ${totals[row]}`),
   );
-  if (annotated) {
-    trace.text = trace.z.map((line) => line.map((share) => (share < 0.005 ? "" : Math.round(100 * share))));
+  if (labels.length) {
+    trace.text = counts.map((line) => line.map(() => ""));
+    for (const [row, column, label] of labels) trace.text[row][column] = label;
     trace.texttemplate = "%{text}";
     trace.textfont = { size: plot.clientWidth < 420 ? 10 : 12 };
   }
