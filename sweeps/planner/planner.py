@@ -15,6 +15,7 @@ from toprung.sweeps.planner.audit import Place, plan_audit
 from toprung.sweeps.planner.ladder import Ladder
 from toprung.sweeps.planner.points import Values
 from toprung.sweeps.planner.search import LEADERS, Search
+from toprung.trainables.config import Config
 
 RETRIES = 3
 _SEED_STRIDE = 1000
@@ -271,7 +272,8 @@ class Planner:
     def _propose(self, group: _Group) -> Order:
         config = group.search.propose(group.ladder.leaders(LEADERS))
         # Trials share the sweep's seed, so that luck cancels; but the baseline has already run on that one.
-        return self._begin("search", config, self._spec["seed"] + (config == self._spec["baseline"]))
+        taken = self._baseline is not None and Config.of(config) == Config.of(self._baseline.config)
+        return self._begin("search", config, self._spec["seed"] + taken)
 
     def _begin(self, stage: Stage, config: Values, seed: int, finalist: int | None = None) -> Order:
         number = len(self._history.trials)

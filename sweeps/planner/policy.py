@@ -30,7 +30,7 @@ def quotas(epochs: int, trials: int, finishers: int) -> dict[int, int]:
     for rung in steps:
         # Gently while little has been spent and early scores say little, then steeply.
         share = min(0.4 * (steps[0] / rung) ** 0.45, (0.045 * epochs / rung) ** 1.5)
-        least = max(finishers + (rung != steps[-1]), round(math.sqrt(trials)) if rung == steps[0] else 0)
+        least = max(finishers * (1 if rung == steps[-1] else 2), round(math.sqrt(trials)) if rung == steps[0] else 0)
         arriving = found[rung] = min(arriving, max(round(share * trials), least))
     return found
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import count
 from random import Random
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,8 @@ _DRAWS = 20
 class Search:
     def __init__(self, history: History, space: Space, share: int) -> None:
         self._history, self._space = history, space
-        self.total = int(min(share, size(space)))
+        self._size = size(space)
+        self.total = int(min(share, self._size))
         self.trials: list[Trial] = []
         self._tried: set[frozenset[object]] = set()
 
@@ -43,7 +45,7 @@ class Search:
                 seen = {trial.id: trial for trial in (*leaders, *self.trials[-NEWEST:])}
                 seed = self._random("tpe", len(self._history.trials)).getrandbits(32)
                 yield self._tpe.ask([seen[number] for number in sorted(seen)], seed)
-            for draw in range(_DRAWS):
+            for draw in range(_DRAWS) if self._size <= _DRAWS * self.total else count():
                 yield self._drawn(index, draw)
         # A grid, or a discrete space so nearly used up that chance no longer finds what is left.
         yield from self._unvisited

@@ -26,6 +26,12 @@ def test_a_small_space_runs_out_without_repeats(method, slots):
     assert len({tuple(config.items()) for config in configs(world)}) == len(world.trials()) == 12
 
 
+def test_a_space_goes_on_when_only_one_branch_of_it_is_endless():
+    space = SMALL | {"lr": 1e-3, "batch_size": list(range(1, 30)), "optimizer": "adam"}
+    world = World(space=space | {"dropout": {"1": {"low": 0.0, "high": 0.5}}}, trials=40).run()
+    assert len({tuple(config.items()) for config in configs(world)}) == 40
+
+
 @pytest.mark.parametrize("method", ["tpe", "random"])
 def test_the_seed_fixes_the_plan(method):
     first, again, other = (configs(World(search=method, trials=14, seed=seed).run(2)) for seed in (0, 0, 1))
