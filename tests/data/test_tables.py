@@ -52,6 +52,11 @@ def test_pixels_as_people_save_them(tmp_path, form):
     assert contents(read(tmp_path / "data.csv", FORMS[form])) == expected(X, Y)
 
 
+def test_control_characters_in_labels_cannot_reach_a_terminal(tmp_path):
+    content = CLEAN.replace("\n1,", "\n\x1b[31mred,").replace("\n2,", "\npadded\0\0,")
+    assert read(tmp_path / "data.csv", content).info.classes == ["0", "\\x1b[31mred", "padded"]
+
+
 def test_packed(tmp_path):
     assert contents(read(tmp_path / "data.csv.gz", gzip.compress(CLEAN.encode()))) == expected(X, Y)
 

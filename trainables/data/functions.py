@@ -171,7 +171,7 @@ def _add_items(pool: Pool, split: str, dataset: Any) -> None:
     if ahead and not pool.labels:
         if pictures := [image for image, _ in ahead if isinstance(image, Image.Image)]:
             pool.suit(pictures)
-        elif pool.side is None and len(set(sizes := [np.shape(image)[1:3] for image, _ in ahead])) > 1:
+        elif pool.side is None and len(set(sizes := [np.asarray(image).shape[1:3] for image, _ in ahead])) > 1:
             pool.side = images.choose_side(sizes, pool.spec.size_limit)
     waiting: list[tuple[NDArray[Any], str]] = []
 

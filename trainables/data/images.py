@@ -190,7 +190,7 @@ def header(path: str | Path) -> Image.Image | None:
         return None
 
 
-def choose_side(sizes: Sequence[tuple[int, int]], limit: int) -> int:
+def choose_side(sizes: Sequence[Sequence[int]], limit: int) -> int:
     """The side of squares that are all alike, else a multiple of 8 near the typical side; never above `limit`."""
     sides = [side for size in sizes for side in size] or [limit]
     typical = sides[0] if len(set(sides)) == 1 else max(8, round(statistics.median(sides) / 8) * 8)
