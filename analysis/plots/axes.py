@@ -18,7 +18,7 @@ TITLES = {
 }
 _MARGIN = 0.06
 # A score is a runaway once it lies this many times further from the best than a typical one does.
-_REACH = 4
+_REACH = 3
 _MOST_TICKS = 6
 
 

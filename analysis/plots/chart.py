@@ -66,6 +66,11 @@ class Matrix:
         return self.counts / np.maximum(self.totals, 1)[:, None]
 
     @property
+    def narrow(self) -> bool:
+        """Whether the names fit under their columns without being turned."""
+        return len(self.classes) <= 20 and max(map(len, self.classes)) <= 2
+
+    @property
     def labels(self) -> dict[tuple[int, int], str]:
         """The percentages to write in cells, by row and column."""
         shares = self.shares

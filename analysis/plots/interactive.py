@@ -124,7 +124,7 @@ def _matrix(matrix: Matrix) -> Json:
             "labels": [[*cell, label] for cell, label in matrix.labels.items()],
         },
     }
-    x = ticks | {"title": _title("Predicted"), "tickangle": -45 if count <= 20 else -90}
+    x = ticks | {"title": _title("Predicted"), "tickangle": 0 if matrix.narrow else -45 if count <= 20 else -90}
     y = ticks | {"title": _title("True class"), "autorange": "reversed", "scaleanchor": "x"}
     return {"data": [trace], "layout": _LAYOUT | {"xaxis": x, "yaxis": y}}
 

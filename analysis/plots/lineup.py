@@ -1,7 +1,7 @@
 """Who appears in a sweep's charts, under which name and in which colour."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from toprung.analysis import wording
@@ -9,8 +9,19 @@ from toprung.analysis.confirmation import TOP, merit
 from toprung.analysis.history import History, Trial
 from toprung.analysis.plots.chart import Key, finite
 from toprung.analysis.plots.colours import BASELINE, OTHERS, colours
-from toprung.analysis.space import Choice, label
+from toprung.analysis.space import Choice, Domain, Per, Range, label
 from toprung.analysis.verdict import Verdict
+from toprung.trainables.config import PARAMETERS
+
+
+def leaves_of(domain: Domain) -> list[Choice | Range]:
+    return [leaf for case in domain.cases.values() for leaf in leaves_of(case)] if isinstance(domain, Per) else [domain]
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """The model, the optimizer and its rate come first, and a model's own knobs last."""
+    places = {name: place for place, name in enumerate(PARAMETERS)}
+    return sorted(names, key=lambda name: places.get(name, len(places)))
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,12 @@ class Lineup:
         self.history = history
         self.compare: str | None = history.spec.get("compare")
         self.search = [trial for trial in history.trials if trial.stage == "search"]
+        # Not those that only follow another, as each optimizer's default momentum does.
+        self.searched = in_order(
+            name
+            for name, domain in history.space.items()
+            if any(isinstance(leaf, Range) or len(leaf.values) > 1 for leaf in leaves_of(domain))
+        )
         furthest = sorted(
             (trial for trial in self.search if any(row["val_loss"] is not None for row in trial.epochs)),
             key=lambda trial: (trial.state in ("diverged", "failed"), -len(trial.epochs), -merit(history, trial)),

@@ -1,7 +1,7 @@
 """What each hyperparameter did to the score."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from toprung.analysis import wording
@@ -10,8 +10,8 @@ from toprung.analysis.history import Trial
 from toprung.analysis.plots import axes, search
 from toprung.analysis.plots.chart import Axis, Chart, Key, Label, Mark, Panel, Series, shorten
 from toprung.analysis.plots.colours import ACCENT, MUTED
-from toprung.analysis.plots.lineup import Lineup
-from toprung.analysis.space import Choice, Domain, Per, Range, label
+from toprung.analysis.plots.lineup import Lineup, leaves_of
+from toprung.analysis.space import Choice, Domain, Range, label
 from toprung.trainables.config import Value
 
 _MOST_CHOICES = 8  # more numbers than this are laid out by their size
@@ -33,20 +33,12 @@ class Scale:
         return self.places[label(value)] + search.jitter(trial, spread)
 
 
-def _leaves(domain: Domain) -> Iterator[Choice | Range]:
-    if isinstance(domain, Per):
-        for case in domain.cases.values():
-            yield from _leaves(case)
-    else:
-        yield domain
-
-
 def show(value: Value) -> str:
     return axes.number(value) if isinstance(value, float) else label(value)
 
 
 def _scale(name: str, domain: Domain, values: Sequence[Value]) -> Scale:
-    leaves = list(_leaves(domain))
+    leaves = leaves_of(domain)
     numbers = sorted(value for value in values if isinstance(value, int | float) and not isinstance(value, bool))
     ranges = [leaf for leaf in leaves if isinstance(leaf, Range)]
     if len(numbers) < len(values) or (not ranges and len(values) <= _MOST_CHOICES):
@@ -62,12 +54,12 @@ def _scale(name: str, domain: Domain, values: Sequence[Value]) -> Scale:
 
 
 def scales(lineup: Lineup, trials: Sequence[Trial]) -> dict[str, Scale]:
-    """One for each parameter that varied."""
+    """One for each parameter that was searched and took several values."""
     found = {}
-    for name, domain in lineup.history.space.items():
+    for name in lineup.searched:
         values = list(dict.fromkeys(trial.config[name] for trial in trials if name in trial.config))
         if len(values) > 1:
-            found[name] = _scale(name, domain, values)
+            found[name] = _scale(name, lineup.history.space[name], values)
     return found
 
 

@@ -16,7 +16,7 @@ from toprung.analysis.plots.lineup import Lineup
 
 MOST_THREADS = 300  # more lines than this are a smear
 _MOST_AUDITED = 12
-_MEANINGS: dict[Mark, str] = {"point": "finished", "faint": "not finished", "cross": "diverged"}
+_MEANINGS: dict[Mark, str] = {"point": "finished", "faint": "pruned or running", "cross": "diverged"}
 
 Place = Callable[[Trial], float]
 
@@ -93,7 +93,8 @@ def budgets(lineup: Lineup, found: Sequence[Budget]) -> Chart | None:
         Series(lineup.name(members[one.group]), lineup.colour(members[one.group]), "step", one.epochs, one.scores)
         for one in found
     ]
-    if len(series) < 2 or all(len(one.x) == 1 for one in series):
+    # Where no value ever bettered its first finished trial, the standings say it all.
+    if len(series) < 2 or all(one.y[0] == one.y[-1] for one in series):
         return None
     x = axes.linear("Epochs spent on the value", [0, *(one.x[-1] for one in series)])
     y = axes.score(lineup.history.metric, [value for one in series for value in one.y])

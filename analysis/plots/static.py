@@ -166,7 +166,7 @@ def _matrix(axes: Axes, matrix: Matrix) -> None:
     axes.grid(False)
     _ruler(axes.xaxis, "Predicted", names, size)
     _ruler(axes.yaxis, "True class", names, size)
-    axes.xaxis.set_tick_params(labelrotation=90)
+    axes.xaxis.set_tick_params(labelrotation=0 if matrix.narrow else 90)
     for (row, column), text in matrix.labels.items():
         axes.text(
             column, row, text, ha="center", va="center", **_text(_TICK, "white" if shares[row, column] > 0.5 else INK)

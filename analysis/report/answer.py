@@ -1,14 +1,19 @@
 """What a report opens with, in plain text that the page and the Markdown share."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
 
 from toprung.analysis import wording
 from toprung.analysis.plots.axes import TITLES
 from toprung.analysis.plots.chart import shorten
+from toprung.analysis.plots.lineup import in_order
+from toprung.analysis.report.grids import settings
 from toprung.analysis.result import Best, Result
+from toprung.trainables.config import Config, Value
+from toprung.trainables.models import MODELS
 
+_ESSENTIAL = ("model", "optimizer", "lr", "batch_size", "schedule")
 _MOST_ERRORS = 5
 _STOPS = {
     None: "Still running, or killed",
@@ -33,6 +38,8 @@ class Answer:
     lead: str  # the verdict's first clause
     text: str  # the rest of it
     tiles: list[Tile]
+    settings: dict[str, Value]  # of the best configuration, but for the defaults
+    defaults: str  # those that were left as they are
     errors: list[tuple[str, str]]  # how many trials failed in one way, and the message
 
 
@@ -73,6 +80,13 @@ def _costs(result: Result) -> Iterator[Tile]:
         yield Tile("Pruning saved", wording.count(cost.saved_epochs, "epoch"), note)
 
 
+def _chosen(result: Result, config: Mapping[str, Value]) -> dict[str, Value]:
+    model = MODELS.get(str(config.get("model")))
+    defaults = asdict(Config()) | dict(model.knobs if model else {})
+    always = {*_ESSENTIAL, *result.plot.lineup.searched}
+    return {name: config[name] for name in in_order(config) if name in always or config[name] != defaults.get(name)}
+
+
 def _errors(result: Result) -> list[tuple[str, str]]:
     trials = result.history.trials
     failed = Counter(trial.error for trial in trials if trial.state == "failed" and trial.error)
@@ -91,6 +105,8 @@ def answer(result: Result) -> Answer:
     kind = "Training run" if history.header["kind"] == "train" else "Sweep"
     about = [kind, history.data.name, wording.count(history.spec["epochs"], "epoch"), history.header["created"][:10]]
     tiles = [*(_scores(result, result.best) if result.best else ()), *(_costs(result) if history.trials else ())]
+    config = result.best.config if result.best else {}
+    chosen = _chosen(result, config)
     return Answer(
         name=history.spec["name"],
         about=about,
@@ -98,5 +114,7 @@ def answer(result: Result) -> Answer:
         lead=lead + "." * bool(rest),
         text=" ".join([rest, *verdict.notes]).strip(),
         tiles=tiles,
+        settings=chosen,
+        defaults=settings(config, [name for name in in_order(config) if name not in chosen]),
         errors=_errors(result),
     )

@@ -9,6 +9,7 @@ from toprung.analysis.classes import ClassReport, ClassScore
 from toprung.analysis.history import Trial
 from toprung.analysis.plots.axes import TITLES
 from toprung.analysis.plots.chart import shorten
+from toprung.analysis.plots.lineup import in_order
 from toprung.analysis.plots.parameters import show
 from toprung.analysis.result import Result
 from toprung.trainables.config import Value
@@ -61,7 +62,7 @@ def _setting(config: Mapping[str, Value], name: str) -> Cell:
 
 def varied(trials: Sequence[Trial]) -> list[str]:
     names = dict.fromkeys(name for trial in trials for name in trial.config)
-    return [name for name in names if len({trial.config.get(name) for trial in trials}) > 1]
+    return [name for name in in_order(names) if len({trial.config.get(name) for trial in trials}) > 1]
 
 
 def settings(config: Mapping[str, Value], names: Sequence[str]) -> str:
@@ -70,7 +71,7 @@ def settings(config: Mapping[str, Value], names: Sequence[str]) -> str:
 
 def finalists(result: Result) -> Grid | None:
     history, verdict, lineup = result.history, result.verdict, result.plot.lineup
-    names = [name for name in varied(lineup.search) if name != lineup.compare]
+    names = [name for name in lineup.searched if name != lineup.compare]
     rows = []
     for one in verdict.standings if len(verdict.standings) > 1 else ():
         status = "recommended" if one is verdict.recommended else one.status

@@ -80,7 +80,7 @@ def _figures(charts: Mapping[str, Chart]) -> dict[str, interactive.Json]:
 
 def _hover(result: Result) -> list[str]:
     """What a chart says of each trial under the pointer."""
-    history, names = result.history, grids.varied(result.plot.lineup.search)
+    history, names = result.history, result.plot.lineup.searched
     notes = []
     for trial in history.trials:
         score = history.kept(trial)[history.metric] if trial.epochs else None
@@ -119,7 +119,6 @@ def report(result: Result, saved: Sequence[Chart]) -> tuple[str, str]:
     shared = {
         "answer": answer(result),
         "best": best,
-        "recommended": result.verdict.recommended,
         "training": result.history.header["kind"] == "train",
         "findings": result.findings,
         "finalists": grids.finalists(result),

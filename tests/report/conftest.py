@@ -19,7 +19,7 @@ def reported(folder):
 
 @pytest.fixture(scope="session")
 def usual(tmp_path_factory):
-    return reported(write_sweep(tmp_path_factory.mktemp("usual"), failures=2))
+    return reported(write_sweep(tmp_path_factory.mktemp("usual"), trials=112, failures=2))
 
 
 @pytest.fixture(scope="session")

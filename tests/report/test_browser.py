@@ -76,7 +76,9 @@ def test_every_chart_is_drawn_when_reached_and_is_legible(browser, usual, width)
 def test_the_table_sorts_and_filters(browser, usual):
     with opened(browser, usual.folder / "report.html") as page:
         table, by_rate = page.locator("#trial-table"), usual.trials.sort_values("lr")
-        table.get_by_text("Show more").click()
+        assert len(column(page, "Trial")) == 15
+        while table.get_by_text("Show more").is_visible():
+            table.get_by_text("Show more").click()
         table.get_by_role("button", name="lr", exact=True).click()
         assert [usual.trials.lr[int(trial)] for trial in column(page, "Trial")] == by_rate.lr.tolist()
         for reverse in (False, True):
@@ -107,8 +109,8 @@ def test_names_stay_text(browser, awkward, awkward_names):
         scroll_through(page)
         assert page.title() == "<u>*x*</u> @all · toprung"
         assert page.locator("#confusion .ytick").all_text_contents() == awkward_names
-        assert page.locator("#parameters-0 .xtick").all_text_contents() == awkward_names[:6]
-        assert page.locator("#parameters-0 .xtitle").text_content() == "<i>$k^$"
+        assert page.locator("#parameters-1 .xtick").all_text_contents() == awkward_names[:6]
+        assert page.locator("#parameters-1 .xtitle").text_content() == "<i>$k^$"
         assert page.locator(".recipe code").text_content() == awkward.best.command
         assert page.locator("main u, main a, img[src=x], main i:not(.key)").count() == 0
         point = page.locator("#tradeoff .point").first

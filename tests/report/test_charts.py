@@ -84,7 +84,7 @@ def test_rungs_show_each_trial_where_it_stopped(usual):
     stops = plotted(chart.panels[0], "point", "faint", "cross")
     assert {trial: round(x) for trial, (x, _) in stops.items()} == dict(search.epochs)
     assert set(plotted(chart.panels[0], "cross")) == set(search.query("state == 'diverged'").index) != set()
-    assert f"{len(search.query('''state == 'pruned' and epochs == 3'''))} stopped after epoch 3" in chart.caption
+    assert f"{((search.state == 'pruned') & (search.epochs == 3)).sum()} stopped after epoch 3" in chart.caption
 
 
 def test_each_parameter_that_varied_has_a_panel_with_the_trials_that_had_it(usual):
@@ -96,6 +96,12 @@ def test_each_parameter_that_varied_has_a_panel_with_the_trials_that_had_it(usua
     assert plotted(panels["weight_decay"], "point", "faint") == expected
     for trial, (x, _) in plotted(panels["batch_size"], "point", "faint").items():
         assert panels["batch_size"].x.ticks[round(x)] == str(search.batch_size[trial])
+
+
+def test_a_default_that_follows_the_optimizer_is_not_plotted_as_searched(tmp_path):
+    space = {"model": "mlp", "optimizer": ["momentum", "rmsprop"], "momentum": {"momentum": 0.9, "rmsprop": 0.0}}
+    chart = result_of(make_sweep(space=space, trials=4), tmp_path).plot.charts["parameters"]
+    assert [panel.x.title for panel in chart.panels] == ["optimizer"]
 
 
 def test_a_zero_beside_a_logarithmic_range_is_left_off_its_axis(tmp_path):

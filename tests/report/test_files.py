@@ -15,6 +15,7 @@ from synthetic import BASELINE, Journal, write_sweep, write_training
 
 from toprung.analysis import load
 from toprung.analysis.report import SAVED, pages, write_comparison, write_report
+from toprung.analysis.report.answer import answer
 from toprung.analysis.report.comparison import compare
 from toprung.analysis.report.examples import examples
 from toprung.trainables.errors import BadInput
@@ -99,6 +100,13 @@ def test_a_sweep_can_be_reported_at_any_moment(compare, tmp_path):
         page, _ = pages.report(result, [])
         assert page.count('<i class="key bar"') >= len(result.history.trials) * (len(result.history.trials) > 1)
         assert "Still running" in words(page)
+
+
+def test_the_configuration_sets_apart_what_was_left_at_its_default(tmp_path):
+    config = {"warmup": 0.1, "rgb": False, "batch_norm": False, "width": 64, **BASELINE}
+    found = answer(load(write_training(tmp_path, config=config)))
+    assert list(found.settings) == ["model", "optimizer", "lr", "batch_size", "schedule", "warmup", "width"]
+    assert found.defaults == "rgb=false, dropout=0, batch_norm=false"
 
 
 def test_a_run_that_diverges_late_keeps_its_curve(tmp_path):
