@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 from typing import TYPE_CHECKING
 
-from toprung.analysis import wording
+from toprung.analysis import tables, wording
 
 if TYPE_CHECKING:
     from toprung.analysis.result import Result
@@ -19,7 +19,9 @@ def html(result: "Result") -> str:
     parts = [f"<p><strong>{escape(verdict.headline)}</strong> {escape(' '.join(verdict.notes))}</p>"]
     if best:
         tested = "" if best.test_accuracy is None else f" Test accuracy {best.test_accuracy:.1%}."
-        parts.append(f"<p>Best: <code>{escape(wording.settings(best.config))}</code>.{tested}</p>")
+        shown = {"model", "optimizer", "lr", "batch_size", *tables.varied(result.history)}
+        config = {name: value for name, value in best.config.items() if name in shown}
+        parts.append(f"<p>Best: <code>{escape(wording.settings(config))}</code>.{tested}</p>")
     if len(verdict.standings) > 1:
         rows = [_row(("Finalist", "Standing", "Fresh seeds", "Search (optimistic)", "One run"), "th")]
         for one in verdict.standings:

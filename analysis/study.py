@@ -17,13 +17,15 @@ from toprung.trainables.errors import BadInput
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "running": TrialState.PRUNED}
 
 
-def new_study(direction: str, name: str | None = None, storage: str | BaseStorage | None = None) -> optuna.Study:
+def new_study(sign: int, name: str | None = None, storage: str | BaseStorage | None = None) -> optuna.Study:
     """Without Optuna's announcement on stderr."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
         sampler = optuna.samplers.RandomSampler()
-        return optuna.create_study(direction=direction, study_name=name, storage=storage, sampler=sampler)
+        return optuna.create_study(
+            direction="maximize" if sign > 0 else "minimize", study_name=name, storage=storage, sampler=sampler
+        )
     except optuna.exceptions.DuplicatedStudyError:
         raise BadInput(f'the storage already holds a study named "{name}"; pass another name=') from None
     finally:
@@ -47,13 +49,13 @@ def distribution(domain: Domain) -> BaseDistribution:
     ends = [end for leaf in ranges for end in (leaf.low, leaf.high)] + [value for value in values if value is not None]
     log = all(leaf.log for leaf in ranges) and min(ends) > 0
     if all(leaf.integer for leaf in ranges):
-        return IntDistribution(min(ends), max(ends), log=log)
+        return IntDistribution(int(min(ends)), int(max(ends)), log=log)
     return FloatDistribution(min(ends), max(ends), log=log)
 
 
 def to_study(history: History, storage: str | BaseStorage | None, name: str | None) -> optuna.Study:
     metric = history.metric
-    study = new_study("maximize" if history.sign > 0 else "minimize", name or history.spec["name"], storage)
+    study = new_study(history.sign, name or history.spec["name"], storage)
     study.set_user_attr("metric", metric)
     known = {key: found for key, domain in history.space.items() if not (found := distribution(domain)).single()}
     began = datetime.fromisoformat(history.header["created"]).astimezone().replace(tzinfo=None)

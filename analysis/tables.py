@@ -53,10 +53,17 @@ def _scores(history: History, usual: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys((*usual, history.metric)))
 
 
+def varied(history: History) -> list[str]:
+    """The hyperparameters that are not the same in every trial."""
+    return [name for name in history.space if len({trial.config.get(name) for trial in history.trials}) > 1]
+
+
 def trials(history: History) -> Table:
     scores = _scores(history, SCORES[:2])
     own = ["trial", "stage", "state", "seed", "epochs", "seconds", *scores]
-    names = dict.fromkeys([*history.space, *(name for trial in history.trials for name in trial.config)])
+    names = dict.fromkeys(
+        [*varied(history), *history.space, *(name for trial in history.trials for name in trial.config)]
+    )
     rows = []
     for trial in history.trials:
         row = history.kept(trial) if trial.epochs else {}
@@ -72,7 +79,9 @@ def epochs(history: History) -> Table:
 
 
 def _plain(estimate: Estimate | None) -> dict[str, float | None] | None:
-    return estimate and {"mean": estimate.mean, "low": estimate.low, "high": estimate.high, "seeds": estimate.seeds}
+    if estimate is None:
+        return None
+    return {"mean": estimate.mean, "low": estimate.low, "high": estimate.high, "seeds": estimate.seeds}
 
 
 def summary(result: "Result") -> dict[str, Any]:

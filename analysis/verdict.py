@@ -238,7 +238,7 @@ def judge(history: History) -> Verdict:
 
     notes = []
     if kind == "tie":
-        why = "the cheapest to train" if len(choices) == 1 else "the best of those that cost least to train"
+        why = "the cheapest to train" if pick is min(tied, key=_seconds) else "about as cheap to train as any"
         notes.append(f"Use {recommended.name}, {why}.")
     if rounds > 1:
         scope = "" if kind == "single" else " and speaks only of the tuned finalists at this budget"
@@ -271,4 +271,4 @@ def judge(history: History) -> Verdict:
 def best(history: History) -> Trial | None:
     """The one run that `best.*` describe: the recommended finalist's first fresh seed, or else its search trial."""
     finalist = judge(history).recommended
-    return finalist and history.trials[finalist.run]
+    return history.trials[finalist.run] if finalist else None

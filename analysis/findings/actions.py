@@ -12,13 +12,9 @@ from toprung.analysis.verdict import Verdict
 
 
 def _troubles(folder: Path, history: History, findings: Findings) -> Iterator[Action]:
-    if history.stopped == "interrupted":
-        sweep = history.header["kind"] == "sweep"
-        yield Action(
-            "It was interrupted before its end.", shlex.join(["toprung", "resume", str(folder)]) if sweep else None
-        )
-    if history.stopped == "timeout":
-        yield Action("Time ran out before the sweep had done all that it planned. Raise timeout for a firmer answer.")
+    if history.stopped in ("interrupted", "timeout"):
+        why = "Time ran out" if history.stopped == "timeout" else "It was interrupted"
+        yield Action(f"{why} before all that was planned was done.", shlex.join(["toprung", "resume", str(folder)]))
     if failed := [trial for trial in history.trials if trial.state == "failed"]:
         lines = Counter((trial.error or "").strip().rpartition("\n")[2] for trial in failed)
         how = "" if len(lines) == 1 else ", most often with"
@@ -39,13 +35,8 @@ def _advice(folder: Path, history: History, verdict: Verdict, findings: Findings
         return
 
     def again(*options: str) -> str:
-        return shlex.join(
-            [
-                "toprung",
-                *(("run", str(folder / "spec.yaml")) if sweep else ("train", str(folder / "best.yaml"))),
-                *options,
-            ]
-        )
+        verb, file = ("run", "spec.yaml") if sweep else ("train", "best.yaml")
+        return shlex.join(["toprung", verb, str(folder / file), *options])
 
     gain = verdict.baseline.gain if verdict.baseline else None
     if gain and gain.mean < -(gain.margin or 0):

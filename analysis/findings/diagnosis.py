@@ -17,6 +17,11 @@ ADVICE: dict[Label, str] = {
 }
 
 
+def _material(row: Event, images: int) -> float:
+    """A change of validation loss that counts: 5%, and more than a confident mistake or two would make."""
+    return float(max(0.05 * row["val_loss"], 8 / images))
+
+
 def _signs(rows: list[Event], images: int, attainable: float) -> Iterator[tuple[Label, str]]:
     last = rows[-1]
     if len(rows) == 1:
@@ -36,16 +41,19 @@ def _signs(rows: list[Event], images: int, attainable: float) -> Iterator[tuple[
     lowest = min(rows, key=lambda row: row["val_loss"])
     # Two epochs in a row, since one alone may be noise.
     lately = min(row["val_loss"] for row in rows[-2:])
-    if lately > lowest["val_loss"] * 1.05 + 0.005 and last["train_loss"] < lowest["train_loss"]:
+    if lately > lowest["val_loss"] + _material(lowest, images) and last["train_loss"] < lowest["train_loss"]:
         rose, fell = (f"from {lowest[name]:.3f} to {last[name]:.3f}" for name in ("val_loss", "train_loss"))
         yield "overfitting", f"Since epoch {lowest['epoch']}, validation loss rose {rose} as training loss fell {fell}."
 
     earlier = rows[max(0, len(rows) - 1 - max(2, len(rows) // 5))]
     gain = last["val_accuracy"] - earlier["val_accuracy"]
-    since = f"Since epoch {earlier['epoch']}, validation accuracy"
-    losses = f"from {earlier['val_loss']:.3f} to {last['val_loss']:.3f}"
-    if gain >= 0.005 and last["val_loss"] < earlier["val_loss"] * 0.98:
-        yield "still improving", f"{since} rose by {wording.gap('val_accuracy', gain)} and its loss fell {losses}."
+    trend = (
+        f"Since epoch {earlier['epoch']}, validation accuracy went from {earlier['val_accuracy']:.1%} to "
+        f"{last['val_accuracy']:.1%} and its loss from {earlier['val_loss']:.3f} to {last['val_loss']:.3f}."
+    )
+    fall = earlier["val_loss"] - last["val_loss"]
+    if (gain >= 0.005 and fall > 0.02 * earlier["val_loss"]) or fall > _material(earlier, images):
+        yield "still improving", trend
 
     fit, gap = max(last["train_accuracy"], last["val_accuracy"]), last["train_accuracy"] - last["val_accuracy"]
     both = f"Training accuracy ended at {last['train_accuracy']:.1%} and validation at {last['val_accuracy']:.1%}"
@@ -55,7 +63,7 @@ def _signs(rows: list[Event], images: int, attainable: float) -> Iterator[tuple[
         yield "underfitting", f"{both}, where another trial reached {attainable:.1%} on validation."
     if fit < 0.85 and gap < 0.02:
         yield "underfitting", f"{both}: it does little better on images that it has seen."
-    yield "converged", f"{since} moved by {wording.gap('val_accuracy', gain)} and its loss {losses}."
+    yield "converged", trend
 
 
 def diagnoses(history: History) -> dict[int, Diagnosis]:

@@ -44,7 +44,7 @@ def importance(history: History, search: list[Trial]) -> Importance | None:
 
     from toprung.analysis.study import new_study
 
-    study = new_study("maximize")
+    study = new_study(sign=1)
     known = {name: optuna.distributions.CategoricalDistribution(levels) for name, levels in seen.items()}
     for levels, value in rows:
         params = {name: level for name, level in levels.items() if name in known}

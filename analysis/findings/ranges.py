@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import linear_regression, median
 from typing import Any, Literal
 
-from toprung.analysis import wording
+from toprung.analysis import seeds, wording
 from toprung.analysis.confirmation import finished, merit
 from toprung.analysis.findings import ranks
 from toprung.analysis.findings.types import Binding
@@ -28,8 +28,8 @@ UNUSUAL = 10  # times beyond the optimizer's usual rates
 
 def position(domain: Range, value: Any) -> float:
     """From 0 at the low end to 1 at the high end, on the range's own scale."""
-    low, value, high = (math.log(x) if domain.log else float(x) for x in (domain.low, value, domain.high))
-    return (value - low) / (high - low)
+    low, point, high = (math.log(x) if domain.log else float(x) for x in (domain.low, value, domain.high))
+    return (point - low) / (high - low)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _cases(history: History, search: list[Trial]) -> dict[_Case, list[Trial]]:
     alike = defaultdict(list)
     for trial in search:
         alike[tuple(map(trial.config.get, choices))].append(trial)
-    cases = defaultdict(list)
+    cases: dict[_Case, list[Trial]] = defaultdict(list)
     for name in history.space:
         for trials in alike.values():
             if name in trials[0].config and (case := _case(history, name, trials[0].config)):
@@ -115,15 +115,18 @@ def _evidence(history: History, case: _Case, trials: list[Trial], edge: Edge) ->
         if case.domain.high * UNUSUAL <= low if edge == "high" else case.domain.low >= high * UNUSUAL:
             return f"the usual rates, {low:g} to {high:g}, lie far beyond it"
 
+    # The three best, against the outer quarter or, where few trials fell there, the two outermost.
     top = [x for x, _ in points[: max(3, len(points) // 10)]]
-    if leader < OUTER or median(top) < min(OUTER, sorted(x for x, _ in points)[-2:][0]) or trend < TREND:
+    if leader < OUTER or median(top) < min(OUTER, min(sorted(x for x, _ in points)[-2:])) or trend < TREND:
         return None
     # Scores that have levelled off by the edge would gain nothing beyond it.
     outer = [(x, value) for x, value in points if x >= 0.5 - 1e-9]
     if len({x for x, _ in outer}) < 2 or not all(math.isfinite(value) for x, value in outer if x >= OUTER):
         return None
     xs, ys = zip(*((x, max(value, _worst(points))) for x, value in outer), strict=True)
-    if linear_regression(xs, ys).slope / 2 < 2 * (points[0][1] - ranks.near(history, points[0][1])):
+    gain = linear_regression(xs, ys).slope / 2
+    noise = 0 if history.metric == "val_loss" else seeds.sampling_error(points[0][1], history.data.sizes["val"])
+    if gain < 2 * max(points[0][1] - ranks.near(history, points[0][1]), noise):
         return None
     return "the best values crowd it, and scores still rise there"
 

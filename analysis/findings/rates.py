@@ -18,12 +18,17 @@ _SAMPLED_STEPS = 2000
 
 
 def _span(history: History, optimizer: str, trials: list[Trial]) -> RateSpan | None:
-    rate = {trial.id: lr for trial in trials if isinstance(lr := trial.config.get("lr"), int | float)}
-    trials = [trial for trial in trials if trial.id in rate]
     done = [trial for trial in trials if finished(history, trial)]
-    if not done or len(set(rate.values())) < 2:
+    if not done:
         return None
-    best = rate[max(done, key=lambda trial: merit(history, trial)).id]
+    leader = max(done, key=lambda trial: merit(history, trial))
+    # Another model or batch size has other rates, so keep to the leader's.
+    apart = history.spec["compare"] not in (None, "optimizer", "lr")
+    trials = [trial for trial in trials if trial.group == leader.group or not apart]
+    rate = {trial.id: Config.of(trial.config).peak_lr for trial in trials}
+    if len(set(rate.values())) < 2:
+        return None
+    best = rate[leader.id]
     scored = [trial for trial in trials if trial.state in ("pruned", "complete")]
     bars = {
         epoch: ranks.near(history, max(value for _, value in ranks.merits_at(history, scored, epoch)))
@@ -33,12 +38,13 @@ def _span(history: History, optimizer: str, trials: list[Trial]) -> RateSpan | N
     low, high = (end([best, *(rate[trial.id] for trial in close)]) for end in (min, max))
     within = "5% of its best loss" if history.metric == "val_loss" else "half a point of its best"
     rates = f"only lr {best:.3g}" if low == high else f"lr from {low:.3g} to {high:.3g}"
-    text = f"For {optimizer}, {rates} came within {within}"
+    under = f" with {wording.finalist(history, leader)}" if apart else ""
+    text = f"For {optimizer}{under}, {rates} came within {within}"
     if any(trial.state == "pruned" for trial in close):
         text += " (pruned trials as far as they went)"
     # Too high a rate often kills a network without making its loss infinite.
     chance = ranks.guessing(history)
-    learnt = max(history.kept(trial)["val_accuracy"] for trial in done) > chance + 0.05
+    learnt = history.kept(leader)["val_accuracy"] > chance + 0.05
     dead = [t for t in scored if learnt and rate[t.id] > best and t.epochs[-1]["val_accuracy"] <= chance]
     diverges = min((rate[t.id] for t in (*dead, *(t for t in trials if t.state == "diverged"))), default=None)
     text += (

@@ -8,7 +8,7 @@ from synthetic import BASELINE, SPACE, Journal, make_sweep, write_sweep
 
 from toprung.analysis import load
 from toprung.analysis.result import Result
-from toprung.sweeps.spec import dump, load_sweep
+from toprung.sweeps.spec import PRESETS, dump, load_sweep
 
 
 def findings(journal, folder="runs/x"):
@@ -200,3 +200,19 @@ def test_no_command_is_offered_for_a_model_that_was_not_saved():
     actions = findings(make_sweep(seeds=0, space=SPACE | {"model": "python:net"})).actions
     assert actions
     assert not any(action.command for action in actions)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_presets_space_can_be_analysed_and_widened(preset, tmp_path):
+    data = Journal().history.data
+    spec = load_sweep(preset, {"dataset": "digits"}).filled(data)
+    result = load(write_sweep(tmp_path / "usual", **spec))
+    assert result.findings.rate_spans or not isinstance(spec["space"]["lr"], dict | list)
+    assert len(result.to_optuna().trials) == spec["trials"]
+
+    hot = load(write_sweep(tmp_path / "hot", diverge=True, **spec))
+    (hot.folder / "spec.yaml").write_text(dump(spec))
+    for binding in hot.findings.bindings[:1]:
+        _, _, target, _, assignment = shlex.split(binding.command)
+        widened = load_sweep(target, {}, [assignment]).filled(data)["space"]
+        assert [name for name in widened if widened[name] != spec["space"][name]] == ["lr"]
