@@ -24,14 +24,27 @@ def token_source(file: Path | None = None) -> str:
     return "$RAY_AUTH_TOKEN" if os.environ.get("RAY_AUTH_TOKEN") else str(file or token_file())
 
 
+def tokens_are_off() -> bool:
+    return os.environ.get("RAY_AUTH_MODE", "").lower() == "disabled"
+
+
+def sign_in() -> dict[str, str]:
+    """The headers with which to ask a dashboard."""
+    if tokens_are_off():
+        return {}
+    token = os.environ.get("RAY_AUTH_TOKEN") or token_file().read_text()
+    return {"Authorization": f"Bearer {token.strip()}"}
+
+
 def refusal(address: str) -> BadInput:
     """The fault for a cluster that would not let this machine in."""
     mend = f"run `ray get-auth-token` on the head and put what it prints in {token_source()}"
-    if os.environ.get("RAY_AUTH_MODE", "").lower() == "disabled":
+    if tokens_are_off():
         return BadInput(f"{address} wants a token, but RAY_AUTH_MODE is disabled here; unset it, and {mend}")
+    untokened = " (for a cluster that runs without tokens, set RAY_AUTH_MODE=disabled)"
     if os.environ.get("RAY_AUTH_TOKEN") or token_file().is_file():
-        return BadInput(f"{address} refused the token in {token_source()}: it is the wrong token; {mend}")
-    return BadInput(f"{address} needs a token, and this machine has none; {mend}")
+        return BadInput(f"{address} refused the token in {token_source()}: it is the wrong token; {mend}{untokened}")
+    return BadInput(f"{address} needs a token, and this machine has none; {mend}{untokened}")
 
 
 def _last_started() -> str:

@@ -13,8 +13,8 @@ from pathlib import Path
 import ray
 from ray.exceptions import AuthenticationError
 
-from toprung.cluster import embedded, sharing
-from toprung.cluster.address import find_head, refusal, token_source
+from toprung.cluster import autoscaling, embedded, sharing
+from toprung.cluster.address import find_head, refusal, token_source, tokens_are_off
 from toprung.cluster.shipping import ClusterFiles, stage_code
 from toprung.trainables.errors import BadInput
 from toprung.trainables.files import Files
@@ -30,7 +30,7 @@ class Connection:
 def _describe(url: str | None, token: Path | None = None) -> str:
     if not url:
         return "this cluster runs none"
-    if os.environ.get("RAY_AUTH_MODE", "").lower() == "disabled":
+    if tokens_are_off():
         return f"http://{url}"
     return f"http://{url} (sign in with the token in {token_source(token)})"
 
@@ -79,4 +79,5 @@ def connect(address: str | None, *, dashboard: bool = False) -> Iterator[Connect
                 else:
                     text = _describe(_join(str(address)))
         stack.callback(sharing.leave)
+        stack.callback(autoscaling.withdraw)
         yield Connection(own, text, Files() if own else ClusterFiles(ray.get_runtime_context().get_node_id()))

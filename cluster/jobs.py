@@ -16,16 +16,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
-from ray.util.state import get_log
 
 from toprung.analysis import journal
-from toprung.cluster.address import refusal
+from toprung.cluster.address import refusal, sign_in
 from toprung.cluster.embedded import environment
-from toprung.cluster.head import ANSWER
+from toprung.cluster.head import ANSWER, ARCHIVE_LIFE
 from toprung.cluster.shipping import stage_code
 from toprung.trainables.errors import BadInput, unknown
 from toprung.trainables.files import sha256
@@ -154,8 +154,10 @@ class Service:
             packed, fresh = Path(scratch) / "folder.tar", Path(scratch) / "folder"
             with self._errand("archive", sweep=sweep) as (archive, job), packed.open("wb") as file:
                 node = self._client.get_job_info(job).driver_node_id
-                chunks: Any = get_log(self.url, node, filename=archive["file"], encoding=None, timeout=3600)
-                file.writelines(chunks)
+                # Ray's own get_log takes only the head's inner address, which a laptop cannot reach.
+                query = urlencode({"node_id": node, "filename": archive["file"], "lines": -1, "timeout": ARCHIVE_LIFE})
+                with requests.get(f"{self.url}/api/v0/logs/file?{query}", headers=sign_in(), stream=True) as answer:
+                    file.writelines(answer.iter_content(1 << 20))
             if sha256(packed) != archive["sha256"]:
                 raise ServiceError(f"the download from {self.url} was cut short; fetch it again")
             with tarfile.open(packed) as tar:

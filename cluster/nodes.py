@@ -1,4 +1,4 @@
-"""What machines a cluster has, and what its autoscaler could add."""
+"""What machines a cluster has."""
 
 import platform
 from collections.abc import Callable, Iterable
@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import ray
-from ray.core.generated.autoscaler_pb2 import ClusterConfig
 from ray.exceptions import RayError
-from ray.experimental import internal_kv
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 T = TypeVar("T")
@@ -48,17 +46,6 @@ def alive() -> list[Node]:
             )
             nodes.append(node)
     return nodes
-
-
-def obtainable() -> list[Node]:
-    """One node of each kind that an autoscaler may start."""
-    stored = internal_kv._internal_kv_get(b"__autoscaler_cluster_config", namespace=b"__autoscaler")
-    groups = ClusterConfig.FromString(stored or b"").node_group_configs
-    return [
-        Node("", group.name, group.resources.get("CPU", 0), group.resources.get("GPU", 0))
-        for group in groups
-        if group.max_count
-    ]
 
 
 def on_each(nodes: Iterable[Node], function: Callable[[], T], timeout: float) -> dict[Node, T | Exception]:

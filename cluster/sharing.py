@@ -7,7 +7,6 @@ import time
 from dataclasses import asdict, dataclass
 
 import ray
-from ray.autoscaler.sdk import request_resources
 from ray.experimental import internal_kv
 
 NAMESPACE = b"toprung"
@@ -19,7 +18,6 @@ EXPIRY = 30  # seconds after which a silent driver is taken for dead
 class Claim:
     bundle: dict[str, float]
     portion: float  # how much of the cluster this sweep could keep busy, from 0 to 1
-    demand: int  # bundles that it asks of an autoscaler
     time: float = 0
 
 
@@ -85,21 +83,13 @@ def share(claim: Claim, capacity: int) -> int:
     return after - before
 
 
-def signal_demand() -> None:
-    """An autoscaler holds one request for the whole cluster, so make it on behalf of every sweep."""
-    request_resources(bundles=[claim.bundle for claim in _alive(_claims()).values() for _ in range(claim.demand)])
-
-
 def leave() -> None:
-    """Withdraw this sweep's claim and those of dead drivers, so that an autoscaler can let nodes go."""
+    """Withdraw this sweep's claim and those of dead drivers."""
     renewal = _renewals.pop(_own_key(), None)
     if renewal is None:
         return
     renewal.withdrawn.set()
     renewal.join()
     claims = _claims()
-    gone = claims.keys() - (_alive(claims).keys() - {_own_key()})
-    for key in gone:
+    for key in claims.keys() - (_alive(claims).keys() - {_own_key()}):
         internal_kv._internal_kv_del(key, namespace=NAMESPACE)
-    if any(claims[key].demand for key in gone):
-        signal_demand()

@@ -3,10 +3,10 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from toprung.cluster import nodes, sharing
+from toprung.cluster import autoscaling, nodes, sharing
 from toprung.cluster.nodes import Node
 from toprung.trainables.errors import BadInput
 
@@ -69,24 +69,23 @@ def _sharers(gpu_nodes: Sequence[Node], cpus: float, gpu_memory: int | None, wan
 
 
 def size(
-    request: Request, cluster: Sequence[Node], obtainable: Sequence[Node], gpu_memory: int | None, wanted: float
+    request: Request, cluster: Sequence[Node], can_add: Callable[[Bundle], bool], gpu_memory: int | None, wanted: float
 ) -> Bundle:
     """The resources of one slot."""
-    possible = [*cluster, *obtainable]
     cpus, gpus = request.cpus_per_trial, request.gpus_per_trial
-    if gpus or (gpus is None and any(node.gpus for node in possible)):
+    gpu_nodes = [node for node in cluster if node.gpus]
+    if gpus or (gpus is None and (gpu_nodes or can_add({"CPU": 1, "GPU": 1}))):
         if cpus is None:
-            scarcest = min((node.cpus / node.gpus for node in possible if node.gpus), default=1)
+            scarcest = min((node.cpus / node.gpus for node in gpu_nodes), default=1)
             cpus = _round_down(min(1, scarcest * (gpus or 1)))
-        gpus = gpus or 1 / _sharers([node for node in cluster if node.gpus], cpus, gpu_memory, wanted)
+        gpus = gpus or 1 / _sharers(gpu_nodes, cpus, gpu_memory, wanted)
     elif cpus is None:
         cpus = max((n for n in range(1, MOST_THREADS + 1) if capacity(cluster, {"CPU": n}) >= wanted), default=1)
     bundle = {name: _round_down(amount) for name, amount in (("CPU", cpus), ("GPU", gpus)) if amount}
-    if not capacity(possible, bundle):
+    if not capacity(cluster, bundle) and not can_add(bundle):
         asked = " and ".join(f"{amount:g} {name}" for name, amount in bundle.items())
-        more = f", and can add {describe(obtainable)}" if obtainable else ""
         raise BadInput(
-            f"a trial asks for {asked}, which no node has; the cluster has {describe(cluster)}{more}. "
+            f"a trial asks for {asked}, which no node has; the cluster has {describe(cluster)}. "
             "Lower --cpus-per-trial or --gpus-per-trial, or add a node"
         )
     return bundle
@@ -108,11 +107,10 @@ class Slots:
         self._request, self._gpu_memory = request, gpu_memory
         self._wanted = min(wanted or math.inf, request.max_concurrent or math.inf)
         self._gpu_sizes: dict[str, int | None] = {}
-        self._obtainable = nodes.obtainable()
         self._nodes = self._survey()
-        self._bundle = size(request, self._nodes, self._obtainable, gpu_memory, self._wanted)
-        self._count, self._counted = 1, -math.inf
-        self._demand = self._signalled = 0
+        self._bundle = size(request, self._nodes, autoscaling.can_add, gpu_memory, self._wanted)
+        self._share, self._counted = 0, -math.inf
+        self._demand = autoscaling.Demand() if autoscaling.present() else None
         self.threads = max(1, int(self._bundle.get("CPU", 1)))
         self.count()  # from now on, other sweeps make room
 
@@ -127,19 +125,15 @@ class Slots:
         if time.monotonic() - self._counted >= REFRESH:
             self._follow_nodes()
             total = capacity(self._nodes, self._bundle)
-            claim = sharing.Claim(self._bundle, min(1, self._wanted / max(1, total)), self._demand)
-            self._count = max(1, int(min(sharing.share(claim, total), self._wanted)))
-            if self._demand != self._signalled:
-                sharing.signal_demand()
-                self._signalled = self._demand
+            claim = sharing.Claim(self._bundle, min(1, self._wanted / max(1, total)))
+            self._share = int(min(sharing.share(claim, total), self._wanted))
             self._counted = time.monotonic()
-        return self._count
+        return max(1, self._share)
 
     def demand(self, trials: int) -> None:
         """Tell the autoscaler, if there is one, how many trials could run now."""
-        if self._obtainable:
-            self._demand = int(min(trials, self._wanted))
-            self.count()
+        if self._demand:
+            self._demand.set(self._bundle, int(min(trials, self._wanted)) - self.count())
 
     def hardware(self) -> dict[str, str]:
         """For the journal. `cpu` is that of the driver's machine."""

@@ -116,19 +116,20 @@ class Node:
 class Cluster:
     """A head, and nodes that come and go. `env` is for the processes that use it."""
 
-    def __init__(self, cpus=2, *, dashboard=False):
-        self._head = cpus, dashboard
+    def __init__(self, cpus=2, *, dashboard=False, options=(), env=()):
+        port, dashboard_port, self.metrics_port = free_port(), free_port(), free_port()
+        self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard_port}"
+        self._head = cpus, dashboard, port, dashboard_port
+        self._options, self._env = options, dict(env)
         self.nodes = []
 
     def __enter__(self):
         with contextlib.ExitStack() as stack:
             self.root = stack.enter_context(short_folder())
             stack.callback(lambda: [node.kill() for node in reversed(self.nodes)])
-            self.env = private_environment(self.root)
+            self.env = private_environment(self.root) | self._env
             self.token = (self.root / "home" / ".ray" / "auth_token").read_text()
-            cpus, dashboard = self._head
-            port, dashboard_port, self.metrics_port = free_port(), free_port(), free_port()
-            self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard_port}"
+            cpus, dashboard, port, dashboard_port = self._head
             # A lost node is noticed in three seconds, not twenty.
             health = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000}
             self._start(
@@ -142,6 +143,7 @@ class Cluster:
                 f"--ray-client-server-port={free_port()}",
                 f"--metrics-export-port={self.metrics_port}",
                 f"--system-config={json.dumps(health | {'health_check_failure_threshold': 3})}",
+                *self._options,
             )
             self._stack = stack.pop_all()
         return self

@@ -16,7 +16,7 @@ def node(cpus, gpus=0, gib=None):
 
 
 def slots(cluster, request=None, memory=None, wanted=math.inf, obtainable=()):
-    bundle = size(request or Request(), cluster, obtainable, memory, wanted)
+    bundle = size(request or Request(), cluster, lambda bundle: capacity(obtainable, bundle) > 0, memory, wanted)
     return bundle, capacity(cluster, bundle)
 
 
@@ -77,7 +77,7 @@ def test_what_no_node_has_is_refused_with_what_there_is(asked):
 
 def test_what_an_autoscaler_can_add_is_waited_for():
     assert slots([node(2)], obtainable=[node(4, 1)]) == ({"CPU": 1, "GPU": 1}, 0)
-    with pytest.raises(BadInput, match="can add 1 node of 4 CPU and 1 GPU"):
+    with pytest.raises(BadInput, match="asks for 1 CPU and 2 GPU"):
         slots([node(2)], Request(gpus_per_trial=2), obtainable=[node(4, 1)])
 
 
