@@ -51,6 +51,11 @@ class Panel:
     series: Sequence[Series]
     labels: Sequence[Label] = ()  # each is written to the right of its point
 
+    @property
+    def dot_scale(self) -> float:
+        """Dots shrink in a crowd."""
+        return 0.55 if sum(len(one.trials or ()) for one in self.series) > 500 else 1
+
 
 @dataclass(frozen=True)
 class Matrix:

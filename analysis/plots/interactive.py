@@ -57,19 +57,17 @@ def _axis(axis: Axis) -> Json:
         "gridcolor": GRID,
         "zeroline": False,
         "automargin": True,
-        "exponentformat": "e",
+        "tickformat": ".2~%" if axis.percent else ",.6~g",
         "ticklabelstandoff": 4,
         "ticklabeloverflow": "allow",
         "autotickangles": [0, -35, -90],
     }
-    if axis.percent:
-        found["tickformat"] = ".2~%"
     if axis.ticks is not None:
         found |= {"tickvals": list(axis.ticks), "ticktext": [text(tick) for tick in axis.ticks.values()]}
     return found
 
 
-def _traces(series: Series) -> list[Json]:
+def _traces(series: Series, scale: float) -> list[Json]:
     x = _numbers(series.x)
     # The legend finds a trace by `legendgroup`, which is never shown.
     shared = {"legendgroup": series.name, "name": text(shorten(series.name, 40))}
@@ -81,7 +79,8 @@ def _traces(series: Series) -> list[Json]:
         trace |= {"mode": "lines" if len(x) > 1 else "markers", "line": _LINES[series.mark] | {"color": series.colour}}
         trace["opacity"] = 0.35 if series.mark == "thread" else 1
     else:
-        trace |= {"mode": "markers", "marker": _MARKERS[series.mark] | {"color": series.colour}}
+        marker = _MARKERS[series.mark]
+        trace |= {"mode": "markers", "marker": marker | {"color": series.colour, "size": marker["size"] * scale}}
     if series.trials:
         # The page turns these into words, which it holds once for all charts.
         trace |= {"customdata": list(series.trials), "hoverinfo": "text"}
@@ -135,4 +134,4 @@ def figure(panel: Panel | Matrix) -> Json:
     style = {"showarrow": False, "xanchor": "left", "xshift": 3, "bgcolor": "#ffffffcc", "font": {"color": INK}}
     labels = [style | {"x": label.x, "y": label.y, "text": text(label.text)} for label in panel.labels]
     layout = _LAYOUT | {"xaxis": _axis(panel.x), "yaxis": _axis(panel.y), "annotations": labels}
-    return {"data": [trace for series in panel.series for trace in _traces(series)], "layout": layout}
+    return {"data": [trace for series in panel.series for trace in _traces(series, panel.dot_scale)], "layout": layout}

@@ -117,7 +117,7 @@ def _ruler(ruler: Ruler, title: str, labels: dict[float, str], size: float = _TI
     ruler.set_label_text(shorten(title, 44), **_text(_TITLE))
 
 
-def _marks(axes: Axes, mark: str, many: Sequence[Series]) -> None:
+def _marks(axes: Axes, mark: str, many: Sequence[Series], scale: float) -> None:
     """One seaborn call for all series of a kind, since each call has a high fixed cost."""
     x, y = np.concatenate([one.x for one in many]), np.concatenate([one.y for one in many])
     hue = np.repeat(range(len(many)), [len(one.x) for one in many])
@@ -133,7 +133,7 @@ def _marks(axes: Axes, mark: str, many: Sequence[Series]) -> None:
         alone = {"marker": "o"} if len(x) == len(many) else {}
         sns.lineplot(**shared, estimator=None, sort=False, ax=axes, **_LINES[mark], **alone)
     else:
-        sns.scatterplot(**shared, ax=axes, zorder=3, **_MARKERS[mark])
+        sns.scatterplot(**shared, ax=axes, zorder=3, **_MARKERS[mark] | {"s": _MARKERS[mark]["s"] * scale**2})
     for one in many:
         if one.band:
             axes.fill_between(one.x, *one.band, color=one.colour, alpha=0.17, linewidth=0)
@@ -143,7 +143,7 @@ def _panel(axes: Axes, panel: Panel, width: float) -> None:
     # Seaborn asks for the tick labels at each call, so there are none until it is done.
     axes.set(xticks=[], yticks=[], xlabel=" ", ylabel=" ")
     for mark, many in groupby(panel.series, lambda series: series.mark):
-        _marks(axes, mark, list(many))
+        _marks(axes, mark, list(many), panel.dot_scale)
     axes.set(xscale="log" if panel.x.log else "linear", yscale="log" if panel.y.log else "linear")
     axes.grid(color=GRID, linewidth=0.7)
     _ruler(axes.xaxis, panel.x.title, ticks(panel.x))

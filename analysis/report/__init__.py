@@ -33,9 +33,12 @@ def _uncollected() -> Iterator[None]:
 
 def preload() -> None:
     """Do the slow part of a first report now, while something else is being waited for."""
-    for module in ("scipy.special", "toprung.analysis.result", "toprung.analysis.plots.static"):
-        importlib.import_module(module)
-    importlib.import_module("toprung.analysis.report.pages").compile_templates()
+    from toprung.analysis import findings
+    from toprung.analysis.report import pages
+
+    importlib.import_module("toprung.analysis.plots.static")
+    findings.preload()
+    pages.compile_templates()
 
 
 def write_report(result: "Result") -> Path:

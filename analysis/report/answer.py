@@ -53,9 +53,9 @@ def _scores(result: Result, best: Best) -> Iterator[Tile]:
         note = f"after epoch {best.epoch}" if result.history.header["kind"] == "train" else "in the search: optimistic"
         yield Tile(TITLES[metric], wording.score(metric, best.score), note)
     if best.test_accuracy is not None and best.classes:
-        note = f"the saved model, macro-F1 {best.classes.macro.f1:.3f}"
+        note = f"macro-F1 {best.classes.macro.f1:.3f}"
         if seeds := best.test_confirmed:
-            note += f"; {wording.score('val_accuracy', seeds.mean, seeds.margin)} over {seeds.seeds} seeds"
+            note = f"{wording.score('val_accuracy', seeds.mean, seeds.margin)} over {seeds.seeds} seeds"
         yield Tile("Test accuracy", f"{best.test_accuracy:.1%}", note)
     if baseline and baseline.gain and baseline.score:
         # The sign is that of the change in the metric, so a better loss reads as a fall.
