@@ -11,7 +11,7 @@ PRESET = Preset(
     space={
         "optimizer": ["sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adam", "adamw"],
         "batch_size": "auto",
-        "dropout": {"low": 0, "high": 0.4},
+        "dropout": {"low": 0, "high": 0.3},
         "schedule": ["constant", "step", "cosine", "one_cycle"],
         "weight_decay": {"adamw": 0.01},  # without decay, AdamW is Adam
     },

@@ -109,7 +109,7 @@ def test_a_parameter_is_absent_where_nothing_takes_it(fill):
     assert narrow(space["momentum"], {"optimizer": "adam"}) is None
     assert narrow(space["momentum"], {"optimizer": "nesterov"}).values == (0.5, 0.9)
     assert narrow(space["dropout"], {"model": "logreg"}) is None
-    assert narrow(space["dropout"], {"model": "mlp"}).high == 0.4
+    assert narrow(space["dropout"], {"model": "mlp"}).high == 0.3
 
 
 def test_a_written_spec_can_be_narrowed(saved, fill):
