@@ -119,6 +119,6 @@ def ticks(axis: Axis) -> dict[float, str]:
     """The axis's own ticks, or else round ones."""
     if axis.ticks is not None:
         return dict(axis.ticks)
-    step = _round_step((axis.limits[1] - axis.limits[0]) / _MOST_TICKS)
+    step = _round_step((axis.limits[1] - axis.limits[0]) / (_MOST_TICKS + 1))
     values = [n * step for n in range(math.ceil(axis.limits[0] / step), math.floor(axis.limits[1] / step) + 1)]
     return {value: f"{value * 100:g}%" if axis.percent else f"{value:g}" for value in values}

@@ -112,4 +112,7 @@ def finalists(lineup: Lineup, verdict: Verdict) -> Chart | None:
     legend = [Key("mean", MUTED, "diamond"), Key("95% interval", MUTED, "line"), Key("one seed", MUTED, "faint")]
     legend = legend if lines else []
     size = (5.2, max(1.4, 0.34 * len(rows)))
-    return Chart("finalists", "The finalists on fresh seeds", "", [panel], legend + axes.runaway_keys([panel]), 1, size)
+    caption = "A score from one seed has no interval." if len(lines) < len(rows) else ""
+    return Chart(
+        "finalists", "The finalists on fresh seeds", caption, [panel], legend + axes.runaway_keys([panel]), 1, size
+    )

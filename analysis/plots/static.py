@@ -164,6 +164,8 @@ def _matrix(axes: Axes, matrix: Matrix) -> None:
     axes.imshow(shares, cmap=colours, vmin=0, vmax=1, interpolation="none", aspect="auto")
     names, size = _class_names(matrix)
     axes.grid(False)
+    for rule in (axes.hlines, axes.vlines):
+        rule(np.arange(len(shares) - 1) + 0.5, -0.5, len(shares) - 0.5, color="white", linewidth=0.6)
     _ruler(axes.xaxis, "Predicted", names, size)
     _ruler(axes.yaxis, "True class", names, size)
     axes.xaxis.set_tick_params(labelrotation=0 if matrix.narrow else 90)

@@ -107,7 +107,8 @@ def compare(results: Sequence[Result]) -> Comparison:
     else:
         lead = _lead(sides, [row[shown[0]] for row in rows], shown[0].lower())
         notes.append("Each score is that of one saved model, so a small gap may be the luck of a seed.")
-    if len({str(start.get("hardware")) for side in sides for start in side.result.history.starts}) > 1:
+    hardware = [start["hardware"] for side in sides for start in side.result.history.starts]
+    if any(one[part] != hardware[0][part] for one in hardware for part in one.keys() & hardware[0].keys()):
         notes.append("The times come from different hardware.")
 
     entries = list(map(_entry, sides))

@@ -143,7 +143,7 @@ def test_the_score_axis_holds_the_best_and_at_least_half_of_any_scores():
         axis = axes.score(metric, [*values, math.nan])
         assert axis.inside(min(values) if metric == "val_loss" else max(values))
         assert sum(map(axis.inside, values)) >= count / 2
-        assert 2 <= len(set(axes.ticks(axis).values())) == len(axes.ticks(axis)) <= 7
+        assert 2 <= len(set(axes.ticks(axis).values())) == len(axes.ticks(axis)) <= 8
 
 
 def test_a_logarithmic_axis_has_a_few_distinct_ticks():

@@ -191,5 +191,9 @@ def test_a_comparison_never_mixes_splits_or_ranks_across_datasets(tmp_path):
     tested, untested = load(write_training(tmp_path / "a")), load(write_training(tmp_path / "b", test=0, seed=1))
     assert "highest validation accuracy" in compare([tested, untested]).lead
     assert "are level" in compare([tested, tested]).lead
+    untested.history.starts[0]["hardware"]["nodes"] = "1"
+    assert "different hardware" not in " ".join(compare([tested, untested]).notes)
+    untested.history.starts[0]["hardware"]["cpu"] = "another"
+    assert "different hardware" in " ".join(compare([tested, untested]).notes)
     untested.history.header["data"]["fingerprint"] = "other"
     assert "do not rank them" in compare([tested, untested]).lead
