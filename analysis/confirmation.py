@@ -103,10 +103,10 @@ def confirm(history: History) -> Confirmation:
                 entrant.exit = "failed" if run.state == "failed" else "diverged"
         while (row := seeds.erratic([entrant.merits for entrant in state.alive], ERRATIC, floor)) is not None:
             state.alive[row].exit = "erratic"
-        if state.rounds < planned:
-            # The search's score counts as a round here, or the first look would have no variance to go by.
+        # One round shows no variance, and the search's scores cannot stand in: they were picked for being high.
+        if 1 < state.rounds < planned:
             alive = state.alive
-            for row in seeds.behind([[one.search, *one.merits] for one in alive], EARLY / (planned - 1), floor):
+            for row in seeds.behind([one.merits for one in alive], EARLY / (planned - 2), floor):
                 alive[row].exit = "out"
     return state
 

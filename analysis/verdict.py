@@ -1,6 +1,5 @@
 """One winner, or a tie: what the fresh seeds support. `docs/verdict.md` has the method."""
 
-import math
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
@@ -135,10 +134,7 @@ def _baseline(history: History, pick: Entrant, standing: Standing, best_of: int)
     if len(pairs) > 1:
         gain = seeds.estimate(pairs, floor=floor, best_of=best_of)
     else:
-        # Unpaired, the baseline is taken to vary between seeds as much as the finalists do.
-        margin = standing.confirmed.margin if standing.confirmed else None
-        margin = margin and margin * math.sqrt(1 + len(pick.runs) / len(runs))
-        gain = Estimate(pick.merit - fmean(merits.values()), margin, len(runs))
+        gain = Estimate(pick.merit - fmean(merits.values()), None, len(runs))
     text = (
         f"The baseline{', run once,' if len(runs) == 1 else ''} reached {wording.score(metric, score.mean)}; "
         f"{standing.name} is {wording.gap(metric, gain.mean, gain.margin)} {'ahead' if gain.mean >= 0 else 'behind'}"

@@ -50,7 +50,8 @@ def duration(seconds: float) -> str:
 
 def settings(config: Mapping[str, Value]) -> str:
     return ", ".join(
-        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in config.items()
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={label(value)}"
+        for name, value in config.items()
     )
 
 

@@ -39,7 +39,7 @@ def test_equal_finalists_rarely_give_a_winner_and_intervals_cover(count, fresh):
 
 @pytest.mark.parametrize("count", [2, 7])
 def test_a_lead_of_three_deviations_is_found_with_five_seeds(count):
-    measured = rates([0.9] + [0.9 - 3 * DEVIATION] * (count - 1), 1000, seeds=5)
+    measured = rates([0.9] + [0.9 - 3 * DEVIATION] * (count - 1), 2000, seeds=5)
     assert measured["found"] >= 0.8
     assert 0.93 <= measured["covered"] <= 0.97
     assert measured["runs"] < 5 * count
@@ -68,7 +68,7 @@ def test_one_finalists_interval_is_students():
 
 def test_a_tie_names_its_members_and_who_trails():
     verdict = judge(story(CLOSE, FRESH).history)
-    assert verdict.headline == "adamw and adam tie at 89.7% ± 0.2 validation accuracy; sgd is 0.9 points behind."
+    assert verdict.headline == "adamw and adam tie at 89.7% ± 0.1 validation accuracy; sgd is 0.9 points behind."
     assert (verdict.kind, verdict.winners, verdict.provisional) == ("tie", ["adamw", "adam"], False)
 
 
@@ -94,7 +94,7 @@ def test_no_seed_is_spent_on_a_hopeless_finalist():
 
 def test_a_finalist_clearly_out_gets_no_more_seeds():
     history = confirm([0.9, 0.9, 0.9, 0.9, 0.85], random.Random(0))
-    assert [len(one.runs) for one in judge(history).standings] == [3, 3, 3, 3, 1]
+    assert [len(one.runs) for one in judge(history).standings] == [3, 3, 3, 3, 2]
 
 
 def test_only_whole_rounds_count():
@@ -152,7 +152,7 @@ def test_less_loss_is_better():
     verdict = judge(story(CLOSE, FRESH, metric="val_loss").history)
     assert verdict.winners == ["adamw", "adam"]
     assert verdict.recommended.confirmed.mean == pytest.approx(0.2887, abs=1e-4)
-    assert verdict.headline.endswith("validation loss; sgd is 0.022 behind.")
+    assert verdict.headline.endswith("validation loss; sgd is 0.023 behind.")
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,10 @@ def test_less_loss_is_better():
 )
 def test_the_margin_over_the_baseline_is_honest(score, words):
     journal = story(CLOSE, FRESH)
-    journal.run({"model": "mlp", "optimizer": "adam"}, [score], stage="baseline")
+    journal.run({"model": "mlp", "optimizer": "adam"}, [score], stage="baseline", seed=1)
+    assert judge(journal.history).baseline.text.endswith(", unconfirmed.")
+    for seed in (2, 3):
+        journal.run({"model": "mlp", "optimizer": "adam"}, [score], stage="baseline", seed=seed)
     baseline = judge(journal.history).baseline
     assert baseline.gain.mean == pytest.approx(0.89667 - score, abs=1e-5)
     assert words in baseline.text
