@@ -1,4 +1,4 @@
-"""The driver at scale: its cost a trial and an event, its memory, its time to resume, and how busy it keeps 32 slots."""
+"""The driver at scale: its cost a trial and an event, memory, time to resume, and how busy it keeps 32 slots."""
 
 import argparse
 import json
@@ -67,8 +67,8 @@ def busy(slots: int, trials: int, seconds: float) -> None:
     ended = max(event["clock"] for event in events if event["event"] == "trial")
     worked = sum(max(0, min(e["clock"], ended) - max(e["clock"] - e["seconds"], began)) for e in epochs)
     print(
-        f"{slots} slots, epochs of {seconds:g} s: {worked / slots / (ended - began):.1%} busy over {ended - began:.0f} s, "
-        f"after {began:.0f} s to start them all"
+        f"{slots} slots, epochs of {seconds:g} s: {worked / slots / (ended - began):.1%} busy "
+        f"over {ended - began:.0f} s, after {began:.0f} s to start them all"
     )
 
 

@@ -139,7 +139,8 @@ def main() -> None:
                 engine = Engine(configs[model], 0, replace(Settings(1), precision=precision), data, Sources(), DEVICE)
                 seconds = best_seconds(lambda engine=engine: engine.fit(engine.plan()))
                 print(
-                    f"  {precision} {count / seconds:9,.0f}  {stock / seconds:5.1f}× stock  {resident / seconds:4.1f}× resident  "
+                    f"  {precision} {count / seconds:9,.0f}  {stock / seconds:5.1f}× stock  "
+                    f"{resident / seconds:4.1f}× resident  "
                     f"{operations / seconds / limits[precision]:4.0%} of the limit"
                     + (f"  (no graph: {engine.graph.refusal})" if engine.graph and engine.graph.refusal else "")
                 )

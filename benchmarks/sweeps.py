@@ -88,7 +88,8 @@ def main() -> None:
             seconds = fmean(outcome.seconds for outcome in runs)
             print(
                 f"{model:10} {system:8} {seconds:7.1f} s {seconds / ours:5.1f}×  "
-                f"best {fmean(outcome.accuracy for outcome in runs):.2%}  {fmean(outcome.epochs for outcome in runs):4.0f} epochs  "
+                f"best {fmean(outcome.accuracy for outcome in runs):.2%}  "
+                f"{fmean(outcome.epochs for outcome in runs):4.0f} epochs  "
                 f"{max(outcome.megabytes for outcome in runs):5.0f} MB  {len(runs)} seeds",
                 flush=True,
             )

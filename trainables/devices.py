@@ -21,7 +21,7 @@ def choose_device(cuda: bool = True) -> torch.device:
 def has_bf16(device: torch.device) -> bool:
     """Whether the hardware computes in bf16; emulating it is many times slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and any(torch.cpu.get_capabilities().get(unit) for unit in ("avx512_bf16", "bf16"))
 
 

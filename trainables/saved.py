@@ -50,7 +50,7 @@ class SavedModel:
 
     def predict(self, paths: Sequence[Path]) -> list[tuple[str, float]]:
         """The likeliest class of each image file, and its probability."""
-        answers = []
+        answers: list[tuple[str, float]] = []
         for first in range(0, len(paths), _FILES_AT_ONCE):
             images = torch.from_numpy(read_images(paths[first : first + _FILES_AT_ONCE], self.info))
             shares, labels = torch.cat([*self._classifier.logits(images)]).softmax(1).max(1)

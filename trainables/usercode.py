@@ -80,7 +80,9 @@ def load(source: Reference) -> Callable[..., Any]:
         except BaseException:
             del sys.modules[key]
             raise
-    functions = {name: value for name, value in vars(sys.modules[key]).items() if callable(value)}
+    functions: dict[str, Callable[..., Any]] = {
+        name: value for name, value in vars(sys.modules[key]).items() if callable(value)
+    }
     if source.name not in functions:
         raise BadInput(f"{source.path}: {unknown('function', source.name, functions)}")
     return functions[source.name]

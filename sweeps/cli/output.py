@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from toprung.sweeps.runner.text import printable, settings
+from toprung.sweeps.runner.text import printable
 
 if TYPE_CHECKING:
     from toprung.analysis.result import Result
@@ -36,13 +36,19 @@ def show_table(rows: Iterable[Sequence[object]]) -> None:
 
 
 def show_answer(result: "Result", as_json: bool) -> None:
+    from toprung.analysis.report.answer import answer
+    from toprung.analysis.wording import settings
+
     if as_json:
         show_json({"folder": str(result.folder), **result.summary})
         return
     print(printable("\n".join([result.verdict.headline, *result.verdict.notes])), end="\n\n")
     rows: list[tuple[str, str]] = []
     if best := result.best:
-        rows += [("configuration", settings(best.config)), (best.metric, f"{best.score:.4f} (trial {best.trial})")]
+        rows += [
+            ("configuration", settings(answer(result).settings)),
+            (best.metric, f"{best.score:.4f} (trial {best.trial})"),
+        ]
         rows += [("test_accuracy", f"{best.test_accuracy:.4f}")] if best.test_accuracy is not None else []
         rows += [("train it again", best.command)]
     show_table([*rows, ("report", result.folder / "report.html")])

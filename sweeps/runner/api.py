@@ -19,7 +19,7 @@ from toprung.sweeps.runner.progress import Progress
 from toprung.sweeps.runner.sites import Placement
 from toprung.sweeps.spec import Sweep, data_spec_of
 from toprung.sweeps.spec.settings import MAX_TRIALS
-from toprung.sweeps.spec.sources import PYTHON, from_python_only
+from toprung.sweeps.spec.sources import PYTHON, Sources, from_python_only
 from toprung.trainables import files
 from toprung.trainables.data.prepare import prepare
 from toprung.trainables.data.types import Prepared
@@ -113,7 +113,8 @@ def _changes(history: History, trials: int | None, dataset: PathLike | None, dat
 
 def _functions(history: History, given: Sequence[Callable[..., Any]], dataset: str) -> dict[str, Callable[..., Any]]:
     """Functions from a notebook are not saved, so they must be passed again."""
-    functions = {PYTHON + getattr(function, "__name__", type(function).__name__): function for function in given}
+    sources = Sources()
+    functions = {sources.function(function): function for function in given}
     models = history.space["model"]
     named = [("dataset", dataset), *(("model", str(m)) for m in (models.values if isinstance(models, Choice) else ()))]
     for what, name in named:

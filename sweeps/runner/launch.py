@@ -73,7 +73,7 @@ def _run(folder: Folder, inputs: Inputs, site: Site, changes: Mapping[str, Any],
     driver = Driver(folder, Store(folder.path, history), progress, findings.epoch_seconds(precision))
     progress.start()
     try:
-        site.run(driver, replace(workload, settings=replace(workload.settings, precision=precision)), progress)
+        site.run(driver, replace(workload, settings=replace(workload.settings, precision=precision)))
     finally:
         progress.stop()
     return "timeout" if driver.planner.timed_out else "finished"

@@ -42,8 +42,10 @@ def _task(function: Any, resources: Mapping[str, float]) -> Any:
 
 
 class OnRay:
-    def __init__(self, files: Files, request: Request, spec: Mapping[str, Any], callbacks: Sequence[Any]) -> None:
-        self.files, self._request, self._callbacks = files, request, callbacks
+    def __init__(
+        self, files: Files, request: Request, spec: Mapping[str, Any], callbacks: Sequence[Any], progress: Progress
+    ) -> None:
+        self.files, self._request, self._callbacks, self._progress = files, request, callbacks, progress
         self._wanted = spec["trials"] + (spec["baseline"] is not None)
         self._patience = spec["trial_timeout"] or PROBE_PATIENCE
         self._slots = Slots(request, wanted=self._wanted)
@@ -64,7 +66,10 @@ class OnRay:
         try:
             # A part of a GPU, since another sweep may hold some of every one.
             task = _task(_measure, self._slots.resources() | ({"GPU": 0.25} if self.gpu else {}))
-            measure: Measure = ray.get(task.remote(workload, values, self._patience))
+            answer = task.remote(workload, values, self._patience)
+            if not ray.wait([answer], timeout=15)[0]:
+                self._progress.notice("Waiting for a slot to come free, receive the data and try the model")
+            measure: Measure = ray.get(answer)
         except RayTaskError as error:
             raise BadInput(f"a worker cannot run trials ({error.cause!r}); see `toprung doctor`") from None
         except RayError:
@@ -79,7 +84,7 @@ class OnRay:
     def hardware(self) -> dict[str, str]:
         return self._slots.hardware()
 
-    def run(self, driver: "Driver", workload: Workload, progress: Progress) -> None:
+    def run(self, driver: "Driver", workload: Workload) -> None:
         from toprung.sweeps.runner.tuning import run_on_ray
 
-        run_on_ray(driver, workload, self._slots, progress, self._callbacks)
+        run_on_ray(driver, workload, self._slots, self._progress, self._callbacks)

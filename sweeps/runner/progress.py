@@ -1,6 +1,7 @@
 """What a running sweep shows on stderr: a bar and a leaderboard in a terminal, plain lines in a log."""
 
 import heapq
+import sys
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -15,7 +16,8 @@ from rich.text import Text
 
 from toprung.analysis.history import History, Trial
 from toprung.analysis.space import Choice
-from toprung.sweeps.runner.text import printable, settings
+from toprung.analysis.wording import settings
+from toprung.sweeps.runner.text import printable
 from toprung.trainables.config import Value
 from toprung.trainables.work import Assignment
 
@@ -35,6 +37,7 @@ class Progress:
         self._noticed: set[str] = set()
         self._logged: dict[int | None, float] = {}
         self._began, self._epochs = time.monotonic(), 0
+        self._zero = self._began - history.clock
 
     def say(self, text: str) -> None:
         if self._live:
@@ -49,7 +52,9 @@ class Progress:
 
     def start(self) -> None:
         self._began = self._logged[None] = time.monotonic()
-        if self._console.is_interactive and self._history.header["kind"] == "sweep":
+        # Jupyter asks for colour, which rich takes for a terminal, but cannot move a cursor.
+        terminal = self._console.is_interactive and self._console.file.isatty() and "ipykernel" not in sys.modules
+        if terminal and self._history.header["kind"] == "sweep":
             self._live = Live(console=self._console, auto_refresh=False, transient=True)
             self._live.start()
 
@@ -97,7 +102,7 @@ class Progress:
             self._live.update(Group(bar, self._board(leaders)), refresh=True)
         elif self._due(None):
             score = "" if best is None else f", best {history.metric} {best:.4f}"
-            self.say(f"[{_span(history.clock)}] {status}{score}")
+            self.say(f"[{_span(time.monotonic() - self._zero)}] {status}{score}")
         return states, best, rate * history.header["data"]["sizes"]["train"]
 
     def _due(self, subject: int | None) -> bool:
@@ -122,4 +127,5 @@ class Progress:
     def _settings(self, config: Mapping[str, Value]) -> str:
         space = self._history.space
         fixed = {name for name, domain in space.items() if isinstance(domain, Choice) and len(domain.values) == 1}
-        return settings({name: value for name, value in config.items() if name not in fixed} or config)
+        shown = [name for name in config if name not in fixed] or ["model", "optimizer", "lr", "batch_size"]
+        return settings({name: config[name] for name in shown if name in config})

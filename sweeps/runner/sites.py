@@ -39,7 +39,7 @@ class Site(Protocol):
 
     def hardware(self) -> dict[str, str]: ...
 
-    def run(self, driver: "Driver", workload: Workload, progress: Progress) -> None: ...
+    def run(self, driver: "Driver", workload: Workload) -> None: ...
 
 
 class InProcess:
@@ -65,7 +65,7 @@ class InProcess:
 
         return describe_device(self._device)
 
-    def run(self, driver: "Driver", workload: Workload, progress: Progress) -> None:
+    def run(self, driver: "Driver", workload: Workload) -> None:
         from toprung.trainables.stint import Stint
 
         while assignment := driver.assign():
@@ -87,4 +87,4 @@ def site_for(kind: str, spec: dict[str, Any], placement: Placement, progress: Pr
     request = Request(placement.cpus_per_trial, placement.gpus_per_trial, placement.max_concurrent)
     with connect(placement.address, dashboard=placement.dashboard) as connection:
         progress.say(f"Ray dashboard: {connection.dashboard}")
-        yield OnRay(connection.files, request, spec, placement.callbacks)
+        yield OnRay(connection.files, request, spec, placement.callbacks, progress)

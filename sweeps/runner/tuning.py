@@ -36,6 +36,7 @@ _TUNE_SETTINGS = {
     # The searcher holds trials back itself, so that nodes which join get work.
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",  # only the older output can be silenced
 }
 
 
@@ -180,13 +181,15 @@ def _quiet_tune() -> Iterator[None]:
 def run_on_ray(driver: Driver, workload: Workload, slots: Slots, progress: Progress, callbacks: Sequence[Any]) -> None:
     """Until the planner is done. Raises what halted the sweep, if anything did."""
     desk = _Desk(driver, slots, progress, every_epoch=bool(callbacks))
+    slot = tune.with_parameters(Slot, workload=workload)
+    slot.__qualname__ = "Slot"  # what the dashboard calls its actors
     with (
         on_signal(lambda number: desk.halt(Interrupted(number))),
         _quiet_tune(),
         tempfile.TemporaryDirectory(prefix="toprung-") as scratch,
     ):
         tune.run(
-            tune.with_parameters(Slot, workload=workload),
+            slot,
             name=Path(scratch).name,
             storage_path=scratch,
             num_samples=-1,

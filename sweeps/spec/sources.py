@@ -27,7 +27,7 @@ class Sources:
         self.functions: dict[str, Callable[..., Any]] = {}
         self.knobs: dict[str, frozenset[str] | None] = {}  # by the model's label
 
-    def _function(self, function: Callable[..., Any]) -> str:
+    def function(self, function: Callable[..., Any]) -> str:
         name = getattr(getattr(function, "func", function), "__name__", type(function).__name__).strip("<>")
         label, copies = PYTHON + name, 1
         while self.functions.setdefault(label, function) != function:
@@ -50,7 +50,7 @@ class Sources:
 
     def dataset(self, node: Node, data_dir: Path | None) -> str:
         if callable(node.value):
-            return self._function(node.value)
+            return self.function(node.value)
         if not isinstance(node.value, str) and node.text is None:
             node.must_be("dataset", "a name, a path, file.py:function, or a function that returns the data")
         if source := self._file("dataset", node):
@@ -76,7 +76,7 @@ class Sources:
         if callable(node.value):
             if hasattr(node.value, "state_dict") and not isinstance(node.value, type):
                 node.refuse("model is a network that is already built; pass its class, or a function that builds one")
-            return self._function(node.value), node.value
+            return self.function(node.value), node.value
         if source := self._file("model", node):
             try:
                 files = usercode.local_files(source.path)

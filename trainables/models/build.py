@@ -86,7 +86,7 @@ def _lay_out(model: nn.Module, name: str, shape: Shape, classes: int) -> torch.m
         if not any(isinstance(module, nn.Conv2d) for module in model.modules()):
             return torch.contiguous_format
         try:
-            model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            model.to(memory_format=torch.channels_last)
             model(images.to(memory_format=torch.channels_last))
         except RuntimeError:
             # Typically `.view` on a feature map.
