@@ -9,7 +9,7 @@ import time
 from typing import Any
 
 import ray
-from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply  # type: ignore[attr-defined]
 from ray.experimental import internal_kv
 
 MOST_WAITING = 100
@@ -52,10 +52,10 @@ def _ask_once(job: str, amounts: tuple[tuple[str, float], ...]) -> bool:
             if any(dict(asked.resources_bundle) == dict(amounts) for asked in decision.infeasible_resource_requests):
                 return False
             # The rounds before this one may have begun before the task was counted.
-            if decision.autoscaler_state_version >= before + 3:
+            if decision.autoscaler_state_version >= before + 3 or ray.wait([task], timeout=0.2)[0]:
                 return True
-            time.sleep(0.2)
-        return False
+        # It is slow, as when it waits for a machine; or it has died.
+        return bool(_last_decision().autoscaler_state_version > before)
     finally:
         ray.cancel(task)
 

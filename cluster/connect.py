@@ -1,6 +1,7 @@
 """Getting a Ray to run a sweep on: an embedded one, a cluster by its address, or the caller's own."""
 
 import json
+import logging
 import os
 import signal
 import tempfile
@@ -53,7 +54,8 @@ def _join(address: str) -> str | None:
         # A job brings its own modules, and Ray refuses to be given them twice.
         code = None if job.get("runtime_env", {}).get("py_modules") else {"py_modules": [str(stage_code(Path(folder)))]}
         try:
-            return ray.init(head, runtime_env=code, logging_level="error", log_to_driver=False).dashboard_url or None
+            context = ray.init(head, runtime_env=code, logging_level=logging.ERROR, log_to_driver=False)
+            return context.dashboard_url or None
         except AuthenticationError:
             raise refusal(head) from None
         except (ConnectionError, RuntimeError) as error:

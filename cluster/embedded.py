@@ -1,12 +1,15 @@
 """A Ray of this process's own: on loopback, behind a token, making no request to anyone."""
 
+import logging
 import os
 import secrets
 import site
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import ray
@@ -67,6 +70,13 @@ def _own_token(home: Path) -> Path:
     return path
 
 
+def _allowed_cores() -> int | None:
+    """Ray heeds a container's limit, but not that of `taskset` or SLURM."""
+    if sys.platform == "linux" and len(allowed := os.sched_getaffinity(0)) < (os.cpu_count() or 0):
+        return len(allowed)
+    return None
+
+
 def _end_idle_services(children: set[psutil.Process]) -> None:
     """ray.init cannot be told to leave these out. They hold 180 MB, and make shutting down take a second."""
     for child in children:
@@ -74,6 +84,12 @@ def _end_idle_services(children: set[psutil.Process]) -> None:
             if IDLE_SERVICES.intersection(Path(word).name for word in child.cmdline()[:3]):
                 child.kill()
                 child.wait()
+
+
+def _is_agent(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return "agent" in " ".join(process.cmdline()[:3]).lower()
+    return False
 
 
 @contextmanager
@@ -95,29 +111,22 @@ def start(*, dashboard: bool) -> Iterator[tuple[str | None, Path]]:
         "RAY_preload_python_modules": "toprung.cluster.home",
     }
     earlier = set(psutil.Process().children())
-    # Ray read that variable when it was imported, and no argument of ray.init keeps it on loopback.
-    public, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-    try:
-        with environment(changes):
-            context = ray.init(
-                "local",
-                include_dashboard=dashboard,
-                object_store_memory=OBJECT_STORE_BYTES,
-                logging_level="error",
-                log_to_driver=False,
-            )
-            token = token_file()
-    finally:
-        ray_constants.ENABLE_RAY_CLUSTER = public
+    # Ray read these switches when it was imported, and ray.init has no argument for them. The first keeps it on
+    # loopback; without the second, `uv run` makes it copy the working folder and build an environment there.
+    switches = mock.patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False)
+    with environment(changes), switches:
+        context = ray.init(
+            "local",
+            num_cpus=_allowed_cores(),
+            include_dashboard=dashboard,
+            object_store_memory=OBJECT_STORE_BYTES,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+        )
+        token = token_file()
     services = set(psutil.Process().children()) - earlier
     agents = {child for service in services for child in service.children() if _is_agent(child)}
     if not dashboard:
         _end_idle_services(services)
     with _killed_with_us(agents):
         yield context.dashboard_url or None, token
-
-
-def _is_agent(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return "agent" in " ".join(process.cmdline()[:3]).lower()
-    return False

@@ -12,12 +12,13 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+import aiohttp
 import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
@@ -33,7 +34,8 @@ from toprung.trainables.files import sha256
 LOCAL_DASHBOARD = "http://127.0.0.1:8265"
 STOP_WAIT = 15  # seconds between SIGTERM and SIGKILL, for the driver to write its tables
 POLL = 0.1
-TAG = "toprung_sweep"
+TAG, ERRAND = "toprung_sweep", "toprung_errand"  # in a job's metadata
+ERRAND_LIFE = 30
 # A job's `python` is whatever the head's PATH gives, which is not Ray's if its environment was never activated.
 # The shell's grandparent is the raylet, whose command line names the right one.
 FIND_PYTHON = (
@@ -83,10 +85,10 @@ def service(address: str | None) -> Iterator["Service"]:
             yield Service(url, stage_code(Path(scratch)))
     except AuthenticationError:
         raise refusal(url) from None
-    except (requests.RequestException, ConnectionError) as error:
-        if isinstance(error, BrokenPipeError):
-            raise
+    except (requests.RequestException, aiohttp.ClientError):
         raise ServiceError(f"lost the connection to {url}; sweeps there run on") from None
+    except RuntimeError as error:  # all that Ray's client raises for a request that the server turns down
+        raise ServiceError(f"{url}: {error}") from None
     finally:
         logging.disable(logging.NOTSET)
 
@@ -200,22 +202,32 @@ class Service:
 
     @contextmanager
     def _errand(self, name: str, upload: Path | None = None, **arguments: object) -> Iterator[tuple[Any, str]]:
-        """Run a function of `head.py` there; yield its answer and its job, which is then taken off the dashboard."""
+        """Run a function of `head.py` there; yield its answer and its job."""
+        self._forget_errands()
         runtime: dict[str, Any] = {"py_modules": [self._code]} | ({"working_dir": str(upload)} if upload else {})
         call = shlex.join(["-m", "toprung.cluster.head", name, json.dumps(arguments)])
         job = self._client.submit_job(
             entrypoint=f'{FIND_PYTHON}; exec "${{python:-python}}" {call}',
             submission_id=f"toprung-{name}-{secrets.token_hex(4)}",
             runtime_env=runtime,
+            metadata={ERRAND: name},
         )
+        answer = None
         try:
             answer = self._answer(job)
             if "refusal" in answer:
                 raise BadInput(answer["refusal"])
             yield answer["value"], job
         finally:
-            self._end(job)
-            self._client.delete_job(job)
+            if answer is None or name == "archive":
+                self._end(job)
+
+    def _forget_errands(self) -> None:
+        """Take old errands off the dashboard. Ray would put back, as failed, one that is deleted as it ends."""
+        for job in self._client.list_jobs():
+            if ERRAND in (job.metadata or {}) and job.end_time and job.end_time / 1000 < time.time() - ERRAND_LIFE:
+                with suppress(RuntimeError):  # another client was quicker
+                    self._client.delete_job(str(job.submission_id))
 
     def _answer(self, job: str) -> Any:
         while True:

@@ -70,7 +70,9 @@ def test_files_reach_a_node_once_and_come_back(cluster):
     assert errors == [["FileNotFoundError", 2]] * 3
 
 
-@pytest.mark.parametrize(("token", "words"), [("0" * 64, "wrong token"), (None, "this machine has none")])
+@pytest.mark.parametrize(
+    ("token", "words"), [("0" * 64, "wrong token"), (None, "this machine has none")], ids=["wrong", "none"]
+)
 def test_a_bad_token_is_called_that(cluster, tmp_path, token, words):
     env = cluster.env | {"HOME": str(tmp_path)} | ({"RAY_AUTH_TOKEN": token} if token else {})
     for command in ("doctor", "--address", cluster.address), ("jobs", "--address", cluster.url):
@@ -78,6 +80,22 @@ def test_a_bad_token_is_called_that(cluster, tmp_path, token, words):
         assert done.returncode == 2, done.stderr
         assert words in " ".join(done.stderr.split())
         assert "Traceback" not in done.stderr and "0" * 64 not in done.stderr
+
+
+SHARING = """
+with connect("auto"):
+    small, large = Slots(Request(), gpu_memory=2**27), Slots(Request(), gpu_memory=10 * 2**30)
+    groups = [ray.util.placement_group([small.resources()]) for _ in range(small.count() + 1)]
+    placed = [group.wait(60) for group in groups[:-1]] + [groups[-1].wait(0.5)]
+    print(json.dumps([small.resources(), small.resources(alone=True), large.resources(), placed]))
+"""
+
+
+def test_ray_places_exactly_the_slots_that_measured_memory_gives(cluster):
+    small, alone, large, placed = answer(cluster, SHARING)
+    assert small == {"CPU": 1, "GPU": 0.5}
+    assert alone == large == {"CPU": 1, "GPU": 1}
+    assert placed == [True, True, False]
 
 
 METRICS = """
