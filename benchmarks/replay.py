@@ -23,7 +23,7 @@ from toprung.sweeps.planner import Planner
 
 ETA = 3
 RAY_TRIALS = (27, 54)
-OUR_TRIALS = [round(27 * 2 ** (half / 2)) for half in range(-6, 11)]
+OUR_TRIALS = [round(27 * 2 ** (half / 2)) for half in range(-3, 8)]
 
 Curves = NDArray[np.float64]
 

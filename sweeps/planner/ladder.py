@@ -18,17 +18,17 @@ class Ladder:
         self._epochs: int = spec["epochs"]
         # A runner-up finishes too, unless the audit or the other compared values will supply one.
         finishers = 1 if spec["seeds"] or spec["compare"] else 2
-        quotas = {} if spec["pruning"] == "none" else policy.quotas(self._epochs, total, finishers)
-        expected = [total, *quotas.values()]
-        self.rungs = {epoch: Rung(epoch, expected[i], quota) for i, (epoch, quota) in enumerate(quotas.items())}
+        rules = [] if spec["pruning"] == "none" else policy.rules(self._epochs, total, finishers)
+        expected = [total, *(rule.quota for rule in rules)]
+        self.rungs = {rule.epoch: Rung(rule, count) for rule, count in zip(rules, expected, strict=False)}
         # A sweep that may be cut off cannot put its promotions off.
         self._pace = 1.0 if spec["timeout"] is not None else TPE_PACE if spec["search"] == "tpe" else 0.0
-        self._born = 0
+        self._trials: list[Trial] = []
         self._alive = Ranking()
         self._climbing: dict[int, Trial] = {}  # on their way to a rung or to the end
 
     def add(self, trial: Trial) -> None:
-        self._born += 1
+        self._trials.append(trial)
         self.note(trial, since=1)
 
     def note(self, trial: Trial, since: int | None = None) -> None:
@@ -46,8 +46,9 @@ class Ladder:
         top = trial.audited_from or reached  # the audit takes no place at the rungs above
         for epoch, rung in self.rungs.items():
             if since and since <= epoch <= top:
-                score = policy.promise([history.merit(row) for row in trial.epochs[:epoch]], self._epochs)
-                rung.arrive(trial.id, score, policy.starts_slowly(trial.config, self._epochs, min(self.rungs)))
+                level = policy.level([history.merit(row) for row in trial.epochs[:epoch]])
+                error = (history.sign > 0) - level  # a loss as it is, or what an accuracy lacks of 1
+                rung.arrive(trial.id, error, policy.starts_slowly(trial.config, self._epochs, min(self.rungs)))
         held = trial.state == "pruned" and reached in self.rungs
         if not held and trial.state != "complete" and not trial.audited_from:
             self._climbing[trial.id] = trial
@@ -61,21 +62,21 @@ class Ladder:
     def _survey(self) -> Iterator[tuple[Rung, bool, int | None]]:
         """Each rung from the bottom, whether all its trials have arrived, and the waiting one that is due, if any."""
         lowest = min((len(trial.epochs) for trial in self._climbing.values()), default=self._epochs)
-        full = self._born >= self._total
+        full = len(self._trials) >= self._total
         for rung in self.rungs.values():
             full = full and lowest >= rung.epoch
-            first = next(rung.waiting(), None)
-            due = first if first is not None and self._passes(rung, first, full, rung.passed) else None
+            due = next((first for first in rung.firsts() if self._passes(rung, first, full, rung.passed)), None)
             yield rung, full, due
             full = full and due is None
 
     def _passes(self, rung: Rung, trial: int, full: bool, passed: int) -> bool:
-        place = rung.rank(trial) + 1
-        if full or rung.quota >= self._total:
-            return place <= rung.quota
+        if not rung.admits(trial):
+            return False
+        if full:
+            return True
         # Ahead of the full field, only the same top share passes, and never more than the quota's due so far.
-        allowed = rung.quota * (1 if self._born >= self._total else self._pace * self._born / self._total)
-        return passed + 1 <= allowed and place <= rung.quota * min(1, rung.arrived / rung.expected)
+        allowed = rung.quota * (1 if len(self._trials) >= self._total else self._pace * len(self._trials) / self._total)
+        return passed + 1 <= allowed and rung.rank(trial) + 1 <= rung.quota * min(1, rung.arrived / rung.expected)
 
     def stops(self, trial: Trial) -> bool:
         """Whether a running trial must wait where it stands."""
@@ -97,23 +98,28 @@ class Ladder:
         decided = [rung for rung, full, due in self._survey() if full and due is None]
         return {rung.epoch: self._history.trials[first] for rung in decided for first in islice(rung.waiting(), 1)}
 
+    def spare(self) -> dict[int, int]:
+        """How many trials each rung has left behind, or is expected to."""
+        return {
+            rung.epoch: rung.arrived - rung.passed if full and due is None else rung.expected - rung.quota
+            for rung, full, due in self._survey()
+        }
+
     def hopes(self) -> Iterator[tuple[float, int]]:
         """Each waiting trial, after its distance from promotion: below 1 is within the quota."""
         for rung in self.rungs.values():
             scale = rung.expected / rung.quota / max(1, rung.arrived) if rung.quota else 0
             yield from ((rung.rank(trial) * scale, trial) for trial in rung.waiting())
 
-    def planned(self) -> int:
-        """The epochs of the whole search, if no trial diverges and no early promotion is wasted."""
-        ends, counts = [*self.rungs, self._epochs], [self._total, *(rung.quota for rung in self.rungs.values())]
-        return sum(count * (end - start) for count, start, end in zip(counts, [0, *ends], ends, strict=False))
+    def spent(self) -> int:
+        return sum(trial.audited_from or len(trial.epochs) for trial in self._trials)
 
     def remaining(self) -> int:
-        """The epochs that the search is still expected to train."""
-        coming = max(0, self._total - self._born) * self._after(0)
+        """The epochs that the search is still expected to train, if it fills its quotas."""
+        coming = max(0, self._total - len(self._trials)) * self._after(0)
         coming += sum(self._after(len(trial.epochs)) for trial in self._climbing.values())
         for rung, full, _ in self._survey():
-            places = takewhile(rung.quota.__gt__, map(rung.rank, rung.waiting()))
+            places = takewhile(rung.admits, rung.waiting())
             coming += (len(list(places)) if full else max(0, rung.quota - rung.passed)) * self._after(rung.epoch)
         return coming
 

@@ -11,7 +11,7 @@ from toprung.analysis.confirmation import TOP
 from toprung.analysis.history import History, Stage, State, Trial
 from toprung.analysis.journal import Event
 from toprung.analysis.space import Choice, label
-from toprung.sweeps.planner.audit import Place, plan_audit
+from toprung.sweeps.planner.audit import Place, audits_owed
 from toprung.sweeps.planner.ladder import Ladder
 from toprung.sweeps.planner.points import Values
 from toprung.sweeps.planner.search import LEADERS, Search
@@ -52,8 +52,6 @@ class Planner:
         self._history, self._record = history, record
         self._spec = history.spec
         self._groups = _groups(history)
-        ladders = {name: group.ladder for name, group in self._groups.items()}
-        self._audit = plan_audit(ladders, self._spec["epochs"]) if self._spec["seeds"] else Counter[Place]()
         self._queue: deque[Trial] = deque()  # running by the journal, but in no slot
         self._running: dict[int, Trial] = {}
         self._cut: dict[int, Trial] = {}  # stopped by the timeout, not by a rung
@@ -242,7 +240,10 @@ class Planner:
                 yield partial(self._propose, group)
 
     def _audits_owed(self) -> Counter[Place]:
-        return self._audit - Counter((trial.group, trial.audited_from or 0) for trial in self._audited.values())
+        if not self._spec["seeds"]:
+            return Counter()
+        ladders = {name: group.ladder for name, group in self._groups.items()}
+        return audits_owed(ladders, self._audited.values(), self._spec["epochs"])
 
     def _audits(self) -> Iterator[Callable[[], Order]]:
         # The longest first, so that slots fall idle together.

@@ -3,48 +3,51 @@
 import heapq
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from toprung.trainables.schedules import factor
 
-SPACING = 1.5
-EARLIEST = 1 / 128  # of the epochs
-TREND = 1 / 3  # the share of its last doubling's gain that a trial is credited for each doubling to come
+SPACING = 4 / 3
+EARLIEST, LATEST = 1 / 100, 2 / 3  # rungs, as shares of the epochs
+RANKED_FROM = 1 / 27  # before this share of the epochs, the order of trials is often backwards
 
 
-def rungs(epochs: int) -> list[int]:
-    """The epochs after which trials are compared, at least two apart: one more epoch adds mostly noise."""
+@dataclass(frozen=True)
+class Rule:
+    epoch: int
+    least: int  # so many pass however far behind they are
+    quota: int  # no more pass however close they are
+    slack: float  # the others pass with up to this multiple of the leader's error
+
+
+def _epochs(epochs: int) -> list[int]:
+    """At least two apart, since one more epoch adds mostly noise."""
     found: list[int] = []
-    for power in range(int(math.log(1 / EARLIEST, SPACING)), 0, -1):
-        rung = max(1, round(epochs / SPACING**power))
+    for power in range(int(math.log(LATEST / EARLIEST, SPACING)), -1, -1):
+        rung = max(1, round(epochs * LATEST / SPACING**power))
         if rung < epochs and (not found or rung >= found[-1] + 2):
             found.append(rung)
     return found
 
 
-def quotas(epochs: int, trials: int, finishers: int) -> dict[int, int]:
-    """How many of a search's trials pass each rung. At least `finishers` pass the last."""
-    found: dict[int, int] = {}
-    steps, arriving = rungs(epochs), trials
-    for rung in steps:
-        # Gently while little has been spent and early scores say little, then steeply.
-        share = min(0.4 * (steps[0] / rung) ** 0.45, (0.045 * epochs / rung) ** 1.5)
-        least = max(finishers * (1 if rung == steps[-1] else 2), round(math.sqrt(trials)) if rung == steps[0] else 0)
-        arriving = found[rung] = min(arriving, max(round(share * trials), least))
+def rules(epochs: int, trials: int, finishers: int) -> list[Rule]:
+    """The rungs of a search, from the bottom. At least `finishers` pass the last."""
+    found: list[Rule] = []
+    rungs, quota = _epochs(epochs), trials
+    for rung in rungs:
+        spent = rung / epochs
+        share = 1 if spent < RANKED_FROM else min(0.4, (RANKED_FROM / spent) ** 1.25)
+        least = finishers * (1 if rung == rungs[-1] else 2)
+        quota = min(quota, max(round(share * trials), least, 0 if found else round(math.sqrt(trials))))
+        found.append(Rule(rung, min(least, quota), quota, slack=spent**-0.1))
     return found
 
 
-def _level(merits: Sequence[float]) -> float:
-    # The peaks of a noisy curve foretell where it settles once the rate falls.
+def level(merits: Sequence[float]) -> float:
+    """A trial's score at a rung. The peaks of a noisy curve foretell where it settles once the rate falls."""
     return fmean(heapq.nlargest(max(1, round(len(merits) / 6)), merits))
-
-
-def promise(merits: Sequence[float], epochs: int) -> float:
-    """A trial's score at a rung, from its merit at each epoch so far: its level, plus credit for still rising."""
-    level, earlier = _level(merits), _level(merits[: max(1, len(merits) // 2)])
-    gain = level - earlier if math.isfinite(earlier) else 0
-    return level + TREND * gain * math.log2(epochs / len(merits))
 
 
 def starts_slowly(config: Mapping[str, Any], epochs: int, rung: int) -> bool:

@@ -4,6 +4,8 @@ import heapq
 from bisect import bisect_left, insort
 from collections.abc import Iterator
 
+from toprung.sweeps.planner.policy import Rule
+
 Key = tuple[float, ...]
 
 
@@ -46,13 +48,14 @@ class Rung:
     ranks with the best tenth of the other, whatever their scores.
     """
 
-    def __init__(self, epoch: int, expected: int, quota: int) -> None:
-        self.epoch, self.expected, self.quota = epoch, expected, quota
+    def __init__(self, rule: Rule, expected: int) -> None:
+        self.epoch, self.quota, self.expected = rule.epoch, rule.quota, expected
+        self._rule = rule
         self._arrived = (Ranking(), Ranking())
         self._waiting = (Ranking(), Ranking())
 
-    def arrive(self, trial: int, score: float, slow: bool) -> None:
-        self._arrived[slow].put(trial, (score,))
+    def arrive(self, trial: int, error: float, slow: bool) -> None:
+        self._arrived[slow].put(trial, (-error,))
 
     def remove(self, trial: int) -> None:
         for lane in (*self._arrived, *self._waiting):
@@ -68,6 +71,16 @@ class Rung:
         place = own.rank(trial)
         # Those of the other lane whose (place + ½) / size is smaller; the fast lane wins ties.
         return place + ((2 * place + 1) * len(other) + len(own) - (not slow)) // (2 * len(own))
+
+    def admits(self, trial: int) -> bool:
+        """Whether the rule lets a trial pass, among those that have arrived."""
+        lane, rank = self._arrived[trial in self._arrived[True]], self.rank(trial)
+        error, leading = (-lane.key(one)[0] for one in (trial, next(iter(lane))))
+        return rank < self._rule.least or (rank < self.quota and error <= self._rule.slack * leading)
+
+    def firsts(self) -> list[int]:
+        """The best that waits in each lane, the better first."""
+        return sorted((next(iter(lane)) for lane in self._waiting if lane), key=self.rank)
 
     def waiting(self) -> Iterator[int]:
         """Those that wait, the best first."""

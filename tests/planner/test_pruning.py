@@ -16,7 +16,7 @@ def steady(trial, epoch):
 @pytest.mark.parametrize("epochs", [1, 2, 3, 9, 20, 100, 500])
 @pytest.mark.parametrize("trials", [1, 2, 8, 54, 5000])
 def test_quotas_narrow_to_at_least_one(epochs, trials):
-    quotas = policy.quotas(epochs, trials, finishers=1)
+    quotas = {rule.epoch: rule.quota for rule in policy.rules(epochs, trials, finishers=1)}
     assert list(quotas) == sorted(quotas) and all(0 < rung < epochs for rung in quotas)
     assert [trials, *quotas.values(), 1] == sorted([trials, *quotas.values(), 1], reverse=True)
 
@@ -67,10 +67,14 @@ def test_a_schedule_that_starts_slowly_can_win(slow):
     assert [trial.config[name] for trial in world.tested()] == [value]
 
 
-def test_a_rising_curve_outranks_a_flat_one_just_above_it_but_only_early():
-    flat, rising = [0.8] * 6, [0.5, 0.6, 0.7, 0.74, 0.77, 0.79]
-    assert policy.promise(rising, epochs=50) > policy.promise(flat, epochs=50)
-    assert policy.promise(rising, epochs=7) < policy.promise(flat, epochs=7)
+@pytest.mark.parametrize(("spread", "stopped"), [(0.01, False), (1.0, True)])
+def test_the_earliest_rungs_stop_only_those_far_behind(spread, stopped):
+    world = World(space=LINE, curve=lambda trial, epoch: 0.9 - spread * trial.config["dropout"], epochs=100).run()
+    assert any(len(trial.epochs) < 4 for trial in world.trials()) == stopped
+
+
+def test_a_dip_at_a_rung_does_not_cost_a_trial_its_place():
+    assert policy.level([0.5, 0.7, 0.8, 0.4]) > policy.level([0.5, 0.6, 0.7, 0.75])
 
 
 def test_a_loss_is_minimised():
@@ -81,11 +85,11 @@ def test_a_loss_is_minimised():
 def test_lanes_merge_by_percentile():
     random = Random(0)
     for _ in range(200):
-        rung, lanes = Rung(1, 10, 3), ([], [])
+        rung, lanes = Rung(policy.Rule(1, 1, 3, 1.0), 10), ([], [])
         for trial in range(random.randint(1, 14)):
             slow, score = random.random() < 0.4, random.random()
             rung.arrive(trial, score, slow)
-            lanes[slow].append((-score, trial))
+            lanes[slow].append((score, trial))
         places = sorted(
             ((place + 0.5) / len(lane), slow, trial)
             for slow, lane in enumerate(lanes)
