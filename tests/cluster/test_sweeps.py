@@ -170,7 +170,9 @@ def test_two_sweeps_share_the_cluster_and_both_finish(cluster):
     (long.notes / "slow").unlink()
     for sweep in (first, second):
         ask(cluster, "logs", "-f", sweep)
+    # A folder that no job knows of, as after a restart of Ray.
+    shutil.copytree(cluster.root / "runs" / second, cluster.root / "runs" / "older")
     rows = listed(cluster)
-    for sweep, trials in (first, 40), (second, 2):
+    for sweep, trials in (first, 40), (second, 2), ("older", 2):
         assert (rows[sweep]["state"], rows[sweep]["tried"]) == ("finished", trials)
         finished(Path(rows[sweep]["folder"]), trials)
