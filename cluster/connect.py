@@ -38,10 +38,14 @@ def _describe(url: str | None, token: Path | None = None) -> str:
 
 @contextmanager
 def _keeping_sigterm() -> Iterator[None]:
-    """ray.init takes over SIGTERM; give it back."""
+    """ray.init takes over SIGTERM and answers it with SystemExit; give it back, and pass on one that came."""
     handler = signal.getsignal(signal.SIGTERM)
     try:
         yield
+    except SystemExit:
+        if callable(handler):
+            handler(signal.SIGTERM, None)
+        raise
     finally:
         if handler is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, handler)

@@ -58,7 +58,9 @@ def predict(
 
 def report(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Several are set side by side.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where a comparison goes.")] = Path("comparison.html"),
+    out: Annotated[Path, typer.Option(metavar="PATH", help="A comparison's .html file, or its folder.")] = Path(
+        "comparison.html"
+    ),
     as_json: o.Json = False,
 ) -> None:
     """Write a folder's tables, plots and report again, or compare folders."""

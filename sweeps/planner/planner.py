@@ -57,7 +57,7 @@ class Planner:
         self._cut: dict[int, Trial] = {}  # stopped by the timeout, not by a rung
         self._audited: dict[int, Trial] = {}
         self._confirms: dict[tuple[int | None, int], Trial] = {}  # by finalist and seed
-        self._baseline: Trial | None = None
+        self._baselines: dict[int, Trial] = {}  # by seed
         self._testing: set[int] = set()
         self._lost_tests: list[int] = []
         self._idle = False  # nothing can be started until something happens
@@ -122,7 +122,7 @@ class Planner:
         search = sum(group.ladder.remaining() for group in self._groups.values())
         unpruned = [trial for trial in (*self._running.values(), *self._cut.values()) if not self._climbs(trial)]
         coming = search + sum(epochs - len(trial.epochs) for trial in unpruned)
-        coming += epochs * (spec["baseline"] is not None and self._baseline is None)
+        coming += epochs * len(self._baseline_seeds())
         owed = self._audits_owed()
         if search or any(self._audits()) or any(trial.stage == "search" for trial in unpruned):
             coming += sum(count * (epochs - rung) for (_, rung), count in owed.items())
@@ -157,7 +157,7 @@ class Planner:
         elif trial.stage == "confirm":
             self._confirms[trial.finalist, trial.seed] = trial
         else:
-            self._baseline = trial
+            self._baselines[trial.seed] = trial
         self._index(trial)
 
     def _index(self, trial: Trial) -> None:
@@ -225,14 +225,21 @@ class Planner:
         spec = self._spec
         for trial in self._cut.values():
             yield partial(self._continue, trial, "promote")
-        if spec["baseline"] is not None and self._baseline is None:
-            yield partial(self._begin, "baseline", spec["baseline"], spec["seed"])
+        baselines = [partial(self._begin, "baseline", spec["baseline"], seed) for seed in self._baseline_seeds()]
+        if not self._baselines:
+            yield from baselines[:1]
         for group in self._groups.values():
             if promoted := group.ladder.promotion():
                 yield partial(self._continue, promoted, "promote")
         yield from self._proposals()
         yield from self._audits()
+        yield from baselines
         yield from self._confirmations()
+
+    def _baseline_seeds(self) -> list[int]:
+        """Those still to start. They are the finalists' own, so that the margin over the baseline is paired."""
+        seeds = [self._seed(number) for number in range(1, self._spec["seeds"] + 1)] or [self._spec["seed"]]
+        return [seed for seed in seeds if self._spec["baseline"] is not None and seed not in self._baselines]
 
     def _proposals(self) -> Iterator[Callable[[], Order]]:
         for group in sorted(self._groups.values(), key=lambda group: len(group.search.trials)):
@@ -267,13 +274,14 @@ class Planner:
     def _runs(self, finalists: list[Trial]) -> list[Trial]:
         """The finalists' finished runs on fresh seeds, and the baseline's."""
         numbers = {trial.id for trial in finalists}
-        runs = (*(trial for trial in self._confirms.values() if trial.finalist in numbers), self._baseline)
-        return [trial for trial in runs if trial and trial.state == "complete"]
+        runs = (*(trial for trial in self._confirms.values() if trial.finalist in numbers), *self._baselines.values())
+        return [trial for trial in runs if trial.state == "complete"]
 
     def _propose(self, group: _Group) -> Order:
         config = group.search.propose(group.ladder.leaders(LEADERS))
-        # Trials share the sweep's seed, so that luck cancels; but the baseline has already run on that one.
-        taken = self._baseline is not None and Config.of(config) == Config.of(self._baseline.config)
+        # Trials share the sweep's seed, so that luck cancels; but the baseline may have run on that one.
+        baseline = self._baselines.get(self._spec["seed"])
+        taken = baseline is not None and Config.of(config) == Config.of(baseline.config)
         return self._begin("search", config, self._spec["seed"] + taken)
 
     def _begin(self, stage: Stage, config: Values, seed: int, finalist: int | None = None) -> Order:

@@ -1,6 +1,7 @@
 """What a running sweep shows on stderr: a bar and a leaderboard in a terminal, plain lines in a log."""
 
 import heapq
+import math
 import sys
 import time
 from collections import Counter
@@ -94,7 +95,8 @@ class Progress:
         rate = self._epochs / (time.monotonic() - self._began + 1e-9)
         done = sum(len(trial.epochs) for trial in history.trials)
         begun = sum(trial.stage == "search" for trial in history.trials)
-        left = f"about {_span(remaining / rate)} left" if rate else "starting"
+        allowed = max(0, (history.spec["timeout"] or math.inf) - history.clock)
+        left = f"about {_span(min(remaining / rate, allowed))} left" if rate else "starting"
         status = f"{begun}/{history.spec['trials']} trials, {running} running, {left}"
         if self._live:
             bar = Table.grid(padding=(0, 1))

@@ -55,7 +55,8 @@ class Store:
         """Drop the least wanted until the budget holds. An evicted trial, if it is ever continued, starts again."""
         rank = {trial: place for place, trial in reversed(list(enumerate(wanted)))}
         for trial in sorted(self._held.keys() - needed, key=lambda trial: -rank.get(trial, len(wanted))):
-            if self.over_budget:
+            # Some way below it, so that the next checkpoint does not ask for all this again.
+            if self._bytes > 0.9 * self._history.spec["checkpoint_budget"]:
                 self.drop(trial)
 
     def thin(self) -> None:

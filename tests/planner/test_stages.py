@@ -43,8 +43,9 @@ def test_finalists_share_fresh_seeds_and_are_tested_last(slots):
     assert len(seeds) == 3 and not seeds & {trial.seed for trial in world.trials()}
     assert sorted((t.finalist, t.seed) for t in confirms) == sorted((f.id, s) for f in finalists for s in seeds)
     assert all(trial.config == world.history.trials[trial.finalist].config for trial in confirms)
-    assert world.tested() == world.trials("baseline") + confirms
-    assert [event["event"] for event in world.events[-10:]] == ["test"] * 10
+    assert {trial.seed for trial in world.trials("baseline")} == seeds
+    assert world.tested() == sorted(world.trials("baseline") + confirms, key=lambda trial: trial.id)
+    assert [event["event"] for event in world.events[-12:]] == ["test"] * 12
 
 
 def test_a_finalist_that_is_clearly_out_gets_no_more_seeds():
@@ -68,7 +69,7 @@ def test_more_trials_extend_a_finished_sweep(compare, seed):
     first = World(seeds=2, trials=12, compare=compare, seed=seed, baseline=BASELINE).run(2)
     assert World(first.events).planner.done
     world = World(first.events, changes={"trials": 40}).run(2)
-    assert (len(world.trials()), len(world.trials("baseline"))) == (40, 1)
+    assert (len(world.trials()), len(world.trials("baseline"))) == (40, 2)
     runs = [(trial.finalist, trial.seed) for trial in world.trials("confirm")]
     assert len(set(runs)) == len(runs)
     for finalist in verdict.contenders(world.history):

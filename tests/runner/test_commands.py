@@ -138,7 +138,7 @@ def test_a_dry_run_gives_the_plan_and_writes_nothing(shell, tmp_path):
     arguments = ["optimizers", "--dataset", "digits", "--max-concurrent", 1, "--dry-run", "--json"]
     plan = json.loads(shell.toprung("run", *arguments).stdout)
     assert (plan["trials"], plan["slots"]) == (56, 1)
-    assert 56 + 7 * 8 < plan["epochs"] < (56 + 7 * 3 + 1) * 9
+    assert 56 + 7 * 8 < plan["epochs"] < (56 + 8 * 3) * 9
     assert 56 * 200_000 < plan["disk_bytes"] < 57 * 650_000
     assert not list(tmp_path.iterdir())
 

@@ -49,7 +49,7 @@ def sweep(shell, tmp_path):
 
 def test_each_fault_is_recorded_and_the_sweep_goes_on(sweep):
     faults = "[fine, dies once, raises, runs out, hangs, diverges]"
-    done, result = sweep(f"search: grid\ntrial_timeout: 8\nspace: {{lr: 0.01, fault: {faults}}}")
+    done, result = sweep(f"search: grid\ntrial_timeout: 8\nspace: {{lr: 0.01, batch_size: 128, fault: {faults}}}")
     trials = {trial.config["fault"]: trial for trial in result.history.trials}
     assert {fault: trial.state for fault, trial in trials.items()} == {
         "fine": "complete",
@@ -69,7 +69,7 @@ def test_each_fault_is_recorded_and_the_sweep_goes_on(sweep):
 
 
 def test_trials_that_all_fail_alike_stop_the_sweep_and_show_the_error_once(sweep):
-    done, result = sweep("trials: 50\nspace: {fault: raises}", status=1)
+    done, result = sweep("trials: 50\nspace: {fault: raises, batch_size: 128}", status=1)
     assert done.stderr.count('line 12, in forward\n    raise KeyError("the user\'s own mistake")') == 1
     assert done.stderr.count("KeyError: ") == 1 and "site-packages" not in done.stderr
     assert len(result.trials) < 10 and result.best is None
