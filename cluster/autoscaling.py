@@ -46,38 +46,34 @@ def _ask_once(job: str, amounts: tuple[tuple[str, float], ...]) -> bool:
     if not present() or not (before := _last_decision().autoscaler_state_version):
         return False
     task, deadline = _placeholder(dict(amounts)).remote(), time.monotonic() + PATIENCE
-    try:
-        while time.monotonic() < deadline:
-            decision = _last_decision()
-            if any(dict(asked.resources_bundle) == dict(amounts) for asked in decision.infeasible_resource_requests):
-                return False
-            # The rounds before this one may have begun before the task was counted.
-            if decision.autoscaler_state_version >= before + 3 or ray.wait([task], timeout=0.2)[0]:
-                return True
-        # It is slow, as when it waits for a machine; or it has died.
-        return bool(_last_decision().autoscaler_state_version > before)
-    finally:
-        ray.cancel(task)
-
-
-_waiting: list[Any] = []
+    while time.monotonic() < deadline:
+        decision = _last_decision()
+        if any(dict(asked.resources_bundle) == dict(amounts) for asked in decision.infeasible_resource_requests):
+            ray.cancel(task)
+            return False
+        # The rounds before this one may have begun before the task was counted.
+        if decision.autoscaler_state_version >= before + 3 or ray.wait([task], timeout=0.2)[0]:
+            return True
+    # It is slow, as when it waits for a machine; or it has died.
+    return bool(_last_decision().autoscaler_state_version > before)
 
 
 class Demand:
     def __init__(self) -> None:
+        self._waiting: list[Any] = []
         self._filled = -float("inf")
 
     def set(self, bundle: dict[str, float], slots: int) -> None:
-        """Keep up to this many tasks waiting."""
-        slots = max(0, min(slots, MOST_WAITING))
-        _waiting[:] = ray.wait(_waiting, num_returns=len(_waiting), timeout=0)[1] if _waiting else []
-        withdraw(keep=slots)
-        if len(_waiting) < slots and time.monotonic() - self._filled >= PAUSE:
+        """Top the waiting tasks up to this many.
+
+        Spare ones all run as soon as any slot is free. They are not cancelled, because cancelling a task just as
+        it ends can abort the driver.
+        """
+        if time.monotonic() - self._filled < PAUSE:
+            return
+        if self._waiting:
+            self._waiting = ray.wait(self._waiting, num_returns=len(self._waiting), timeout=0)[1]
+        if (missing := min(slots, MOST_WAITING) - len(self._waiting)) > 0:
             task = _placeholder(bundle)
-            _waiting.extend(task.remote() for _ in range(slots - len(_waiting)))
+            self._waiting += [task.remote() for _ in range(missing)]
             self._filled = time.monotonic()
-
-
-def withdraw(keep: int = 0) -> None:
-    while len(_waiting) > keep:
-        ray.cancel(_waiting.pop())

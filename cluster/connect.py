@@ -14,7 +14,7 @@ from pathlib import Path
 import ray
 from ray.exceptions import AuthenticationError
 
-from toprung.cluster import autoscaling, embedded, sharing
+from toprung.cluster import embedded, sharing
 from toprung.cluster.address import find_head, refusal, token_source, tokens_are_off
 from toprung.cluster.shipping import ClusterFiles, stage_code
 from toprung.trainables.errors import BadInput
@@ -85,5 +85,4 @@ def connect(address: str | None, *, dashboard: bool = False) -> Iterator[Connect
                 else:
                     text = _describe(_join(str(address)))
         stack.callback(sharing.leave)
-        stack.callback(autoscaling.withdraw)
         yield Connection(own, text, Files() if own else ClusterFiles(ray.get_runtime_context().get_node_id()))

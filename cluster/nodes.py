@@ -62,7 +62,6 @@ def on_each(nodes: Iterable[Node], function: Callable[[], T], timeout: float) ->
             answers[node] = ray.get(reference) if reference in ready else TimeoutError(f"no answer in {timeout:g} s")
         except RayError as error:
             answers[node] = error
-        ray.cancel(reference, force=True)
     return answers
 
 

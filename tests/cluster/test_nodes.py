@@ -131,9 +131,9 @@ def test_metrics_reach_the_heads_port(cluster):
 
 def test_doctor_finds_the_gpu_that_does_not_compute(cluster):
     done = cluster.toprung("doctor", "--address", cluster.url, "--json")
+    assert (done.returncode, done.stderr) == (1, "")
     checks = json.loads(done.stdout)["checks"]
     faults = [check for check in checks if check["level"] == "fault"]
-    assert done.returncode == 1
     assert [(check["node"].split()[0], check["topic"]) for check in faults] == [("node1", "gpus")]
     assert "nvidia-smi" in faults[0]["mend"]
     assert {check["topic"] for check in checks} >= {"python", "ray", "torch", "disk", "object store"}
