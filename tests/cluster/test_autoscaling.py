@@ -67,6 +67,7 @@ def test_a_cluster_grows_from_no_gpu_to_its_limit(tmp_path):
     with cluster:
         done = cluster.python("-c", SWEEP, timeout=150)
     assert done.returncode == 0 and not done.stderr, done.stderr
-    refusal, resources = json.loads(done.stdout.splitlines()[-1])
+    # Ray prints notes of its own there, about tasks that no node can run yet.
+    refusal, resources = json.loads(next(line for line in done.stdout.splitlines() if line.startswith("[")))
     assert "the cluster has 1 node of 1 CPU" in refusal
     assert resources == {"CPU": 1, "GPU": 1}
