@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,24 +68,24 @@ def train_step(model: nn.Module, optimizer: optim.Optimizer, scheduler: Any, x: 
     scheduler.step()
 
 
+def space(spec: dict[str, Any], trial: optuna.Trial) -> dict[str, Any]:
+    ranges = spec["space"]
+    name = trial.suggest_categorical("optimizer", ranges["optimizer"])
+    trial.suggest_float(f"lr_{name}", **ranges["lr"][name])
+    trial.suggest_categorical("batch_size", ranges["batch_size"])
+    trial.suggest_categorical("schedule", ranges["schedule"])
+    if "dropout" in ranges:
+        trial.suggest_float("dropout", **ranges["dropout"])
+    return {"model": spec["model"], "epochs": spec["epochs"]}
+
+
 def search(trainable: Callable[..., None], spec: dict[str, Any], out: Path, **options: Any) -> None:
     """Run the sweep, and print its best final accuracy and the epochs that it trained."""
-    ranges = spec["space"]
-
-    def space(trial: optuna.Trial) -> dict[str, Any]:
-        name = trial.suggest_categorical("optimizer", ranges["optimizer"])
-        trial.suggest_float(f"lr_{name}", **ranges["lr"][name])
-        trial.suggest_categorical("batch_size", ranges["batch_size"])
-        trial.suggest_categorical("schedule", ranges["schedule"])
-        if "dropout" in ranges:
-            trial.suggest_float("dropout", **ranges["dropout"])
-        return {"model": spec["model"], "epochs": spec["epochs"]}
-
     settings = tune.TuneConfig(
         metric="val_accuracy",
         mode="max",
         num_samples=spec["trials"],
-        search_alg=OptunaSearch(space, metric="val_accuracy", mode="max", seed=spec["seed"]),
+        search_alg=OptunaSearch(partial(space, spec), metric="val_accuracy", mode="max", seed=spec["seed"]),
         scheduler=ASHAScheduler(max_t=spec["epochs"], grace_period=1, reduction_factor=3),
         **options,
     )

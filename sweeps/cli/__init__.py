@@ -1,5 +1,6 @@
 """The `toprung` command. Each subcommand imports what it needs when it runs."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,6 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (BadInput, SweepFailed, OSError) as error:
         print(printable(str(error)), file=sys.stderr)
         sys.exit(2 if isinstance(error, BadInput) else 1)
+    finally:
+        # Collecting what torch and pandas made would add most of a second to the exit.
+        gc.freeze()
 
 
 def run_preset(script: str) -> None:

@@ -16,8 +16,8 @@ class Ladder:
         spec = history.spec
         self._history, self._total = history, total
         self._epochs: int = spec["epochs"]
-        # A runner-up finishes too, unless the audit or the other compared values will supply one.
-        finishers = 1 if spec["seeds"] or spec["compare"] else 2
+        # Runners-up finish too, unless the audit or the other compared values will supply them.
+        finishers = 1 if spec["seeds"] or spec["compare"] else max(2, total // 16)
         rules = [] if spec["pruning"] == "none" else policy.rules(self._epochs, total, finishers)
         expected = [total, *(rule.quota for rule in rules)]
         self.rungs = {rule.epoch: Rung(rule, count) for rule, count in zip(rules, expected, strict=False)}

@@ -1,8 +1,10 @@
 """A sweep's slots on a Ray cluster. The driver never imports torch, and its node may have no GPU."""
 
+import importlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 import ray
@@ -20,11 +22,17 @@ if TYPE_CHECKING:
     from toprung.sweeps.runner.driver import Driver
 
 PROBE_PATIENCE = 120.0
-
-
-def _import_engine() -> None:
-    import toprung.trainables.probe
-    import toprung.trainables.tune  # noqa: F401
+TUNE_SETTINGS = {
+    # The journal does the work of Tune's loggers and snapshots.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    # The searcher holds trials back itself, so that nodes which join get work.
+    "TUNE_MAX_PENDING_TRIALS_PG": "100000",
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",  # only the older output can be silenced
+}
 
 
 def _measure(workload: Workload, values: Values, patience: float) -> Measure:
@@ -37,15 +45,18 @@ def _measure(workload: Workload, values: Values, patience: float) -> Measure:
         return measure(workload, values, choose_device(cuda=bool(ray.get_gpu_ids())))
 
 
-def _task(function: Any, resources: Mapping[str, float]) -> Any:
-    return ray.remote(num_cpus=resources.get("CPU", 0), num_gpus=resources.get("GPU", 0), max_retries=0)(function)
-
-
 class OnRay:
     def __init__(
-        self, files: Files, request: Request, spec: Mapping[str, Any], callbacks: Sequence[Any], progress: Progress
+        self,
+        files: Files,
+        request: Request,
+        spec: Mapping[str, Any],
+        callbacks: Sequence[Any],
+        progress: Progress,
+        preloading: Thread,
     ) -> None:
         self.files, self._request, self._callbacks, self._progress = files, request, callbacks, progress
+        self._preloading = preloading
         self._wanted = spec["trials"] + (spec["baseline"] is not None)
         self._patience = spec["trial_timeout"] or PROBE_PATIENCE
         self._slots = Slots(request, wanted=self._wanted)
@@ -56,17 +67,16 @@ class OnRay:
                 self._slots = Slots(wide := replace(request, cpus_per_trial=spec["threads"]), wanted=self._wanted)
                 self._request = wide
         self.threads = min(spec["threads"] or self._slots.threads, self._slots.threads)
-        # Idle workers import torch while the driver does its own imports, and Tune's actors then take them over.
-        # That is no use on a GPU, where Ray ends a worker after each task.
-        warm_up = _task(_import_engine, self._slots.resources())
-        self._warming = [warm_up.remote() for _ in range(0 if self.gpu else self._slots.count())]
 
     def probe(self, workload: Workload, values: Values) -> Measure | None:
         self._slots.demand(1)
+        # A part of a GPU, since another sweep may hold some of every one.
+        task = ray.remote(num_cpus=self._slots.resources().get("CPU", 0), num_gpus=0.25 * self.gpu, max_retries=0)
+        answer = task(_measure).remote(workload, values, self._patience)
+        # The driver does its own slow imports while the worker imports torch.
+        self._preloading.join()
+        importlib.import_module("toprung.sweeps.runner.tuning")
         try:
-            # A part of a GPU, since another sweep may hold some of every one.
-            task = _task(_measure, self._slots.resources() | ({"GPU": 0.25} if self.gpu else {}))
-            answer = task.remote(workload, values, self._patience)
             if not ray.wait([answer], timeout=15)[0]:
                 self._progress.notice("Waiting for a slot to come free, receive the data and try the model")
             measure: Measure = ray.get(answer)

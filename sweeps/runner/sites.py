@@ -1,5 +1,6 @@
 """Where assignments run: in this process for a training run, or on Ray for a sweep."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -75,16 +76,33 @@ class InProcess:
             stint.close()
 
 
+def _preload() -> threading.Thread:
+    """Starting Ray is mostly waiting, which is time enough to import what the report needs."""
+    import matplotlib
+
+    from toprung.analysis import report
+
+    # Matplotlib remembers these, and HOME is about to be Ray's for a moment.
+    matplotlib.get_cachedir()
+    matplotlib.get_configdir()
+    thread = threading.Thread(target=report.preload, daemon=True)
+    thread.start()
+    return thread
+
+
 @contextmanager
 def site_for(kind: str, spec: dict[str, Any], placement: Placement, progress: Progress) -> Iterator[Site]:
     if kind == "train":
         yield InProcess(spec["threads"])
         return
     from toprung.cluster.connect import connect
+    from toprung.cluster.embedded import environment
     from toprung.cluster.slots import Request
-    from toprung.sweeps.runner.on_ray import OnRay
+    from toprung.sweeps.runner.on_ray import TUNE_SETTINGS, OnRay
 
     request = Request(placement.cpus_per_trial, placement.gpus_per_trial, placement.max_concurrent)
-    with connect(placement.address, dashboard=placement.dashboard) as connection:
+    preloading = _preload()
+    # Before Ray has threads: one of them reading the environment while it grows crashes the process.
+    with environment(TUNE_SETTINGS), connect(placement.address, dashboard=placement.dashboard) as connection:
         progress.say(f"Ray dashboard: {connection.dashboard}")
-        yield OnRay(connection.files, request, spec, placement.callbacks, progress)
+        yield OnRay(connection.files, request, spec, placement.callbacks, progress, preloading)

@@ -1,7 +1,6 @@
 """Ray Tune runs the driver's assignments, through a Searcher, a TrialScheduler and a Callback."""
 
 import logging
-import os
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import ray
 from ray import tune
@@ -27,17 +25,6 @@ from toprung.trainables.tune import KEY, Slot, tune_config
 from toprung.trainables.work import Report, Workload
 
 TICK_SECONDS = 1.0
-_TUNE_SETTINGS = {
-    # The journal does the work of Tune's loggers and snapshots.
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-    # The searcher holds trials back itself, so that nodes which join get work.
-    "TUNE_MAX_PENDING_TRIALS_PG": "100000",
-    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
-    "RAY_AIR_NEW_OUTPUT": "0",  # only the older output can be silenced
-}
 
 
 class _Desk:
@@ -172,8 +159,7 @@ def _quiet_tune() -> Iterator[None]:
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with mock.patch.dict(os.environ, _TUNE_SETTINGS):
-            yield
+        yield
     finally:
         logger.setLevel(level)
 
