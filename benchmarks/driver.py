@@ -18,7 +18,7 @@ SLEEPER = f"{Path(__file__).absolute().with_name('sleeper.py')}:build"
 
 
 def spec(folder: Path, trials: int, seconds: float) -> Path:
-    space = {"optimizer": ["sgd", "adam"], "batch_size": 2048, "seconds": seconds}
+    space = {"optimizer": ["sgd", "adam"], "batch_size": 2048, "sleep": seconds}
     file = folder / "spec.json"
     file.write_text(json.dumps({"dataset": "digits", "model": SLEEPER, "trials": trials, "seeds": 0, "space": space}))
     return file
@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--epoch-seconds", type=float, default=3)
     given = parser.parse_args()
     if given.part == "slots":
-        return busy(32, 640, given.epoch_seconds)
+        return busy(32, 400, given.epoch_seconds)
     small, large = cost(500), cost(5000)
     print(f"ratio {large / small:.2f}")
 

@@ -14,8 +14,8 @@ class Sleeper(nn.Linear):
         return super().forward(input.flatten(1))
 
 
-def build(image_size: int, num_classes: int, seconds: float) -> Any:
-    """With one batch an epoch, `seconds` is the epoch's length."""
+def build(image_size: int, num_classes: int, sleep: float) -> Any:
+    """With one batch an epoch, `sleep` is the epoch's length."""
     model = Sleeper(image_size**2, num_classes)
-    model.seconds = seconds
+    model.seconds = sleep
     return model
