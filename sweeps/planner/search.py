@@ -7,6 +7,7 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from toprung.analysis.history import History, Trial
+from toprung.analysis.space import Choice
 from toprung.sweeps.planner.points import Space, Values, build, every, size, value_at
 
 if TYPE_CHECKING:
@@ -39,6 +40,9 @@ class Search:
         spec, index = self._history.spec, len(self.trials)
         if spec["search"] != "grid":
             opening = OPENING_COMPARED if spec["compare"] else OPENING if spec["search"] == "tpe" else 0
+            # With fewer trials than that, those few must still span each range, and be the same for every value.
+            compared = self._history.space.get(spec["compare"])
+            opening = min(opening, spec["trials"] // (len(compared.values) if isinstance(compared, Choice) else 1))
             if index < opening:
                 yield self._spread(index, opening)
             elif spec["search"] == "tpe" and leaders:
