@@ -58,6 +58,8 @@ class History:
                 self.starts.append(event)
                 self.spec.update(event.get("changes", {}))
                 self.stopped = None
+            case "change":
+                self.spec.update(event["changes"])
             case "stop":
                 self.stopped = event["reason"]
             case "trial":

@@ -18,13 +18,18 @@ METRIC_NAMES = {
 def score(metric: str, value: float, margin: float | None = None) -> str:
     """`89.6% ± 0.2`, or `0.312 ± 0.004` for a loss."""
     text = f"{value:.3f}" if metric == "val_loss" else f"{value:.1%}"
-    return text if margin is None else f"{text} ± {_size(metric, margin)}"
+    return text if margin is None else text + _margin(metric, margin)
 
 
 def gap(metric: str, value: float, margin: float | None = None) -> str:
     """The size of a difference between scores: `0.9 points`, `0.9 ± 0.3 points`, or `0.021` for a loss."""
-    text = _size(metric, value) + ("" if margin is None else f" ± {_size(metric, margin)}")
+    text = _size(metric, value) + ("" if margin is None else _margin(metric, margin))
     return text if metric == "val_loss" else f"{text} points"
+
+
+def _margin(metric: str, margin: float) -> str:
+    """Two seeds can give an interval wider than the whole scale."""
+    return " ± over 50" if metric != "val_loss" and margin > 0.5 else f" ± {_size(metric, margin)}"
 
 
 def _size(metric: str, value: float) -> str:

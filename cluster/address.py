@@ -10,8 +10,8 @@ from toprung.trainables.errors import BadInput
 
 PATIENCE = 4  # seconds for each of the two questions: is the port open, and is it Ray?
 START_ONE = (
-    "start one with `ray get-auth-token --generate >/dev/null && ray start --head`, "
-    "or leave out --address to run on this machine"
+    "start one with `ray get-auth-token --generate >/dev/null && ray start --head` (docs/cluster.md says how to keep "
+    "it from calling out), or leave out --address to run on this machine"
 )
 
 

@@ -67,7 +67,9 @@ def receive(sweep: str, needs: dict[str, str], out: str | None) -> dict[str, str
     return {"python": sys.executable, "folder": str(folder), "uploads": str(uploads)}
 
 
-def locate(sweep: str) -> dict[str, str]:
+def locate(sweep: str, trials: int | None) -> dict[str, str]:
+    if trials is not None and trials < (total := _progress(_folder(sweep)).get("trials", 0)):
+        raise BadInput(f"--trials {trials}: give the new total, which is {total} or more")
     return {"python": sys.executable, "folder": str(_folder(sweep).resolve())}
 
 

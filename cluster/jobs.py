@@ -107,11 +107,11 @@ class Service:
         self._launch(sweep, sweep, head["python"], arguments, head["uploads"])
         return sweep
 
-    def resume(self, sweep: str, options: Sequence[str]) -> None:
+    def resume(self, sweep: str, trials: int | None, options: Sequence[str]) -> None:
         earlier = self._jobs().get(sweep, [])
         if earlier and not earlier[-1].status.is_terminal():
             raise BadInput(f"sweep {sweep} is still running; `toprung stop {sweep}` stops it")
-        with self._errand("locate", sweep=sweep) as (head, _):
+        with self._errand("locate", sweep=sweep, trials=trials) as (head, _):
             job = f"{sweep}.{secrets.token_hex(2)}"
         self._launch(sweep, job, head["python"], ["resume", head["folder"], *options], head["folder"])
 

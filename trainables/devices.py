@@ -33,9 +33,10 @@ def tune_process(threads: int, device: torch.device) -> None:
         torch.backends.cudnn.benchmark = True
     if platform.libc_ver()[0] == "glibc":
         # By default glibc hands large buffers back to the kernel, which then zeroes them again at every step.
+        # The very largest still go back, since keeping them fragments the heap by gigabytes.
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 30)
-        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+        libc.mallopt(_M_MMAP_THRESHOLD, 60 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
 
 
 def release(device: torch.device) -> None:
@@ -44,6 +45,8 @@ def release(device: torch.device) -> None:
         import gc
 
         gc.collect()
+        # Raises if the trial ruined the CUDA context, so that the next one gets a new process.
+        torch.cuda.synchronize()
         torch.cuda.empty_cache()
 
 

@@ -1,7 +1,10 @@
 """A whole training step in one CUDA graph, so that a small model does not leave the GPU waiting for launches."""
 
+import pickle
+import random
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,6 +16,10 @@ if TYPE_CHECKING:
 
 _CHECKED_STEPS = 3
 _TOLERANCE = 0.1  # of the distance that the weights moved; a graph that skips or repeats work is far past it
+
+
+def _host_randomness() -> bytes:
+    return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()))
 
 
 class Tape:
@@ -82,6 +89,7 @@ class Graph:
         try:
             start = weights()
             reset()
+            chance = _host_randomness()
             # Libraries must set themselves up on a side stream before a capture.
             side = torch.cuda.Stream()
             side.wait_stream(stream)
@@ -90,6 +98,8 @@ class Graph:
                     tape()
             stream.wait_stream(side)
             eager = weights()
+            if _host_randomness() != chance:
+                raise RuntimeError("it draws random numbers on the CPU, which a graph would freeze")
             with torch.cuda.graph(graph):
                 tape()
             reset()

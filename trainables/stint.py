@@ -32,7 +32,9 @@ def localize(workload: Workload) -> tuple[Prepared, Sources]:
 
 
 def out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
+    """The CPU's allocator, the CUDA runtime, cuBLAS and cuDNN each say it in their own words."""
+    signs = ("can't allocate memory", "out of memory", "_ALLOC_FAILED")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
 
 def _examples(trial: int, split: Split, scores: Scores) -> bytes:

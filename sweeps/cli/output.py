@@ -1,6 +1,7 @@
 """Results on stdout."""
 
 import json
+import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -8,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from toprung.sweeps.runner.errors import SweepFailed
+from toprung.sweeps.runner.interrupts import SIGNALS, on_signal
 from toprung.sweeps.runner.text import printable
 
 if TYPE_CHECKING:
@@ -18,10 +21,14 @@ if TYPE_CHECKING:
 def working() -> Iterator[None]:
     """Keep what a user's code prints off stdout, and exit with a signal's own status."""
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), on_signal():
             yield
     except KeyboardInterrupt as interrupt:
+        for number in SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
         raise typer.Exit(getattr(interrupt, "status", 130)) from None
+    except SystemExit as exit:
+        raise SweepFailed(f"stopped: your model or dataset called sys.exit({exit.code!r}); remove that") from None
 
 
 def show_json(document: Any) -> None:

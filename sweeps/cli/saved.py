@@ -8,6 +8,7 @@ import typer
 
 from toprung.sweeps.cli import options as o
 from toprung.sweeps.cli.output import show_answer, show_json, show_table, working
+from toprung.trainables.errors import BadInput
 
 
 def evaluate(
@@ -70,7 +71,11 @@ def report(
     if len(results) == 1:
         from toprung.sweeps.runner.answer import write_answer
 
-        return show_answer(write_answer(results[0]), as_json)
+        try:
+            write_answer(results[0])
+        except OSError as error:
+            raise BadInput(f"{folders[0]}: {error.strerror}; copy the folder to where it can be written") from None
+        return show_answer(results[0], as_json)
     from toprung.analysis.report import write_comparison
 
     written = write_comparison(results, out.expanduser().absolute())

@@ -63,7 +63,7 @@ def submit(
             if parcel:
                 sweep = cluster.submit(parcel, slots, out)
             else:
-                cluster.resume(sweep := str(resume), [*slots, *_flags(trials=trials)])
+                cluster.resume(sweep := str(resume), trials, [*slots, *_flags(trials=trials)])
         print(f"Follow it with: {shlex.join(['toprung', 'logs', '-f', sweep, '--address', cluster.url])}")
     if as_json:
         return show_json({"id": sweep, "address": cluster.url})
@@ -131,13 +131,15 @@ def fetch(
     as_json: o.Json = False,
 ) -> None:
     """Copy a submitted sweep's whole folder here, running or finished."""
+    from toprung import analysis
     from toprung.cluster.jobs import service
+    from toprung.sweeps.runner.answer import write_answer
 
     folder = (out or Path("runs") / sweep).expanduser()
     with working(), service(address) as cluster:
         cluster.fetch(sweep, folder)
-        if not (folder / "report.html").exists():
-            print(printable(f"It has no report yet; make one with: toprung report {shlex.quote(str(folder))}"))
+        # Made again here, so that it is there for a running sweep and its commands name this folder.
+        write_answer(analysis.load(folder.absolute()))
     if as_json:
         return show_json({"id": sweep, "folder": str(folder)})
     print(printable(str(folder)))

@@ -54,7 +54,7 @@ def start(sweep: Sweep, kind: str, out: PathLike | None, placement: Placement) -
         check_free(_absolute(out) if out else default_path(sweep.name))
         header, _, inputs = _begin(sweep, kind)
         folder = Folder.create(_absolute(out) if out else default_path(sweep.name), header, sweep.code)
-        return drive(folder, inputs, placement, {})
+        return drive(folder, inputs, placement)
 
 
 def dry_run(sweep: Sweep, placement: Placement) -> Forecast:
@@ -101,9 +101,6 @@ def _changes(history: History, trials: int | None, dataset: PathLike | None, dat
         if not history.spec["trials"] <= trials <= MAX_TRIALS:
             raise BadInput(f"--trials {trials}: give the new total, from {history.spec['trials']} to {MAX_TRIALS}")
         changes["trials"] = trials
-    if history.stopped == "timeout":
-        # Resuming grants the time that the spec allowed, once more.
-        changes["timeout"] = history.clock + history.header["spec"]["timeout"]
     if dataset:
         changes["dataset"] = Sweep(dataset=os.fspath(dataset)).dataset
     if data_dir:
@@ -150,8 +147,10 @@ def resume(
             spec = history.spec | changes
             named = _functions(history, functions, spec["dataset"])
             inputs = Inputs(same_data(history, spec, named), named, pretrained_weights(history))
+            if changes:
+                held.record({"event": "change", "changes": changes})
         except BaseException:
             held.close()
             raise
         placement = Placement(address, cpus_per_trial, gpus_per_trial, max_concurrent, dashboard, callbacks)
-        return drive(held, inputs, placement, changes)
+        return drive(held, inputs, placement)

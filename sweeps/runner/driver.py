@@ -3,7 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from toprung.sweeps.planner import Planner
+from toprung.analysis import verdict
+from toprung.sweeps.planner import Order, Planner
 from toprung.sweeps.runner.curves import Curves
 from toprung.sweeps.runner.errors import SweepFailed
 from toprung.sweeps.runner.folder import Folder
@@ -28,13 +29,13 @@ class Driver:
         self.planner = Planner(self.history, folder.record)
         self.running: dict[int, Running] = {}
         self._curves = Curves(folder.path)
-        self._slowest = epoch_seconds
+        self._slowest, self._rebuilt = epoch_seconds, False
         self._failures: list[str] | None = (
             None if any(t.state != "running" and not t.error for t in self.history.trials) else []
         )
 
     def assign(self) -> Assignment | None:
-        order = self.planner.next()
+        order = self.planner.next() or self._rebuild()
         if order is None:
             return None
         trial = self.history.trials[order.trial]
@@ -44,6 +45,13 @@ class Driver:
         self.running[trial.id] = Running(assignment, time.monotonic())
         self._progress.began(trial, assignment)
         return assignment
+
+    def _rebuild(self) -> Order | None:
+        """Once all else is done, test the best trial again if its weights are gone, which trains them anew."""
+        if self.running or self._rebuilt or not (best := verdict.best(self.history)):
+            return None
+        self._rebuilt = True
+        return None if self._store.has_weights(best.id) else Order(best.id, "test")
 
     def receive(self, number: int, report: Report, retry: bool = False) -> bool:
         """Record a report, and say whether its assignment goes on. `retry` gives an error a second chance."""

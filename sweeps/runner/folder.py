@@ -26,8 +26,8 @@ OURS = (
 )
 
 
-def resume_command(path: Path) -> str:
-    return shlex.join(["toprung", "resume", str(path)])
+def resume_command(path: Path, address: str | None = None) -> str:
+    return shlex.join(["toprung", "resume", str(path), *(["--address", address] if address else [])])
 
 
 def check_free(path: Path) -> None:
@@ -110,8 +110,11 @@ class Folder:
         except OSError as error:
             raise BadInput(f"{path}: {error.strerror}; copy the folder to where it can be written") from None
 
+    def clock(self) -> float:
+        return round(time.monotonic() - self._zero, 3)
+
     def record(self, event: Event) -> None:
-        event = {**event, "clock": round(time.monotonic() - self._zero, 3)}
+        event = {**event, "clock": self.clock()}
         self._writer.append(event)
         self.history.apply(event)
 

@@ -49,7 +49,7 @@ def workload_for(history: History, folder: Path, inputs: Inputs, site: Site) -> 
     return Workload(settings, inputs.data, folder / "checkpoints", site.files, code, models, inputs.weights)
 
 
-def _run(folder: Folder, inputs: Inputs, site: Site, changes: Mapping[str, Any], progress: Progress) -> str:
+def _run(folder: Folder, inputs: Inputs, site: Site, progress: Progress) -> str:
     """Returns why it stopped."""
     from toprung.sweeps.runner.driver import Driver
 
@@ -58,6 +58,10 @@ def _run(folder: Folder, inputs: Inputs, site: Site, changes: Mapping[str, Any],
     findings = preflight.check_models(history, partial(site.probe, workload), largest=site.gpu)
     precision = findings.precision(history.spec["precision"])
     slots = site.size(findings.gpu_bytes)
+    changes: dict[str, Any] = {"precision": precision, "threads": site.threads}
+    allowed = history.header["spec"]["timeout"]
+    if history.starts and allowed is not None and history.clock >= history.spec["timeout"]:
+        changes["timeout"] = folder.clock() + allowed
     folder.record(
         {
             "event": "start",
@@ -65,10 +69,10 @@ def _run(folder: Folder, inputs: Inputs, site: Site, changes: Mapping[str, Any],
             "versions": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
             "hardware": site.hardware(),
             "slots": slots,
-            "changes": {**changes, "precision": precision, "threads": site.threads},
+            "changes": changes,
         }
     )
-    files.write(folder.path / "spec.yaml", dump(history.spec))
+    files.write(folder.path / "spec.yaml", dump(history.spec | {"timeout": allowed}))
     progress.say(f"{slots} slot{'s' * (slots > 1)}, {precision}; writing to {folder.path}")
     driver = Driver(folder, Store(folder.path, history), progress, findings.epoch_seconds(precision))
     progress.start()
@@ -84,21 +88,23 @@ def _conclude(folder: Folder, reason: str) -> "Result":
 
     folder.reload()
     store = Store(folder.path, folder.history)
+    store.publish()
     if reason == "finished":
         store.thin()
-    store.publish()
     folder.record({"event": "stop", "reason": reason})
     return write_answer(analysis.load(folder.path))
 
 
-def drive(folder: Folder, inputs: Inputs, placement: Placement, changes: Mapping[str, Any]) -> "Result":
-    """Take the sweep as far as it will go. `changes` replace keys of its spec."""
+def drive(folder: Folder, inputs: Inputs, placement: Placement) -> "Result":
+    """Take the sweep as far as it will go."""
     history, progress = folder.history, Progress(folder.history)
-    again = f"`{resume_command(folder.path)}`"
+    again = f"`{resume_command(folder.path, placement.address)}`"
     try:
-        with site_for(history.header["kind"], history.spec | dict(changes), placement, progress) as site:
-            reason = _run(folder, inputs, site, changes, progress)
+        with site_for(history.header["kind"], history.spec, placement, progress) as site:
+            reason = _run(folder, inputs, site, progress)
         result = _conclude(folder, reason)
+        if reason == "timeout":
+            progress.say(f"Time ran out before the sweep had finished. Go on with {again}")
     except BadInput:
         folder.abandon()
         raise

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from toprung.sweeps.runner.preflight import Values
 from toprung.sweeps.runner.progress import Progress
 from toprung.trainables.files import Files
+from toprung.trainables.watchdog import watchdog
 from toprung.trainables.work import Measure, Workload
 
 if TYPE_CHECKING:
@@ -67,12 +68,17 @@ class InProcess:
         return describe_device(self._device)
 
     def run(self, driver: "Driver", workload: Workload) -> None:
-        from toprung.trainables.stint import Stint
+        from toprung.trainables.stint import REPORT_SECONDS, Stint
 
+        limited = driver.history.spec["trial_timeout"] is not None
         while assignment := driver.assign():
             stint = Stint(workload, assignment, self._device)
-            while driver.receive(assignment.trial, stint.step()):
-                pass
+            going = True
+            while going:
+                # It ends the whole process, so only a limit that the user set is enforced.
+                with watchdog(assignment.patience + REPORT_SECONDS) if limited else nullcontext():
+                    report = stint.step()
+                going = driver.receive(assignment.trial, report)
             stint.close()
 
 

@@ -17,6 +17,7 @@ from toprung.trainables.work import checkpoint_name, examples_name
 class Store:
     def __init__(self, folder: Path, history: History) -> None:
         self.path, self._folder, self._history = folder / "checkpoints", folder, history
+        self._best = folder / "best.safetensors"
         self._held: dict[int, tuple[int, int]] = {}  # each trial's epoch and size
         self._bytes = 0
         self.path.mkdir(exist_ok=True)
@@ -60,35 +61,40 @@ class Store:
                 self.drop(trial)
 
     def thin(self) -> None:
-        """Of a finished sweep, keep only the runs that are, or could after more trials become, the best."""
+        """Of a finished sweep, keep only the runs that are the best or could be, should it be extended."""
         finalists = {trial.id for trial in verdict.finalists(self._history)}
         first_seeds = {t.finalist: t.id for t in reversed(self._history.trials) if t.finalist in finalists}
-        keep = {*first_seeds.values(), *(trial.id for trial in [verdict.best(self._history)] if trial)}
+        keep = {*finalists, *first_seeds.values(), *(trial.id for trial in [verdict.best(self._history)] if trial)}
         names = {name for trial in keep for name in (checkpoint_name(trial, self.epoch(trial)), examples_name(trial))}
         for path in self.path.iterdir():
             if path.name not in names:
                 path.unlink()
 
+    def _final(self, trial: int) -> Path:
+        return self.path / checkpoint_name(trial, self._history.spec["epochs"])
+
+    def has_weights(self, trial: int) -> bool:
+        return trial in (_trial_of(self._final(trial)), _trial_of(self._best))
+
     def publish(self) -> None:
         """Make best.safetensors and examples.npz those of the best trial, and never leave another's there."""
-        best = verdict.best(self._history)
+        best, shown, examples = verdict.best(self._history), _trial_of(self._best), self._folder / "examples.npz"
         if best is None:
             return
-        weights = self._folder / "best.safetensors"
-        sources = {
-            weights: self.path / checkpoint_name(best.id, self._history.spec["epochs"]),
-            self._folder / "examples.npz": self.path / examples_name(best.id),
-        }
-        if _trial_of(weights) != best.id:
-            for target in sources:
-                target.unlink(missing_ok=True)
-        for target, source in sources.items():
-            if source.exists() and not target.exists():
+        if shown != best.id:
+            if shown is not None:
+                # It may be the only copy, and the best again once the sweep has finished.
+                self._best.replace(self._final(shown))
+            examples.unlink(missing_ok=True)
+            self._best.unlink(missing_ok=True)
+        for target, source in ((self._best, self._final(best.id)), (examples, self.path / examples_name(best.id))):
+            if not target.exists() and source.exists() and self.has_weights(best.id):
                 with files.replacing(target, durable=True) as scratch:
                     shutil.copyfile(source, scratch)
 
 
 def _trial_of(weights: Path) -> int | None:
+    """None if the file is missing or damaged."""
     try:
         with safetensors.safe_open(weights, "np") as file:
             return int(json.loads(file.metadata()["toprung"])["trial"])

@@ -143,7 +143,10 @@ def test_submit_stop_resume_and_fetch(cluster):
     assert journal.read(copy)[: len(early)] == early
     for file in filter(Path.is_file, Path(row["folder"]).rglob("[!.]*")):
         content = (copy / file.relative_to(row["folder"])).read_bytes()
-        assert content == file.read_bytes() and cluster.token.encode() not in content
+        remade = file.name.startswith(("report", "summary")) or file.parent.name == "plots"
+        assert (remade or content == file.read_bytes()) and cluster.token.encode() not in content
+    assert str(copy / "best.yaml") in (copy / "report.md").read_text()
+    assert "7 or more" in ask(cluster, "submit", "--resume", sweep, "--trials", "2", status=2)
     assert not list(cluster.root.glob("ray/session_latest/logs/*.tar"))
 
     with (copy / journal.NAME).open("a") as file:
@@ -176,3 +179,32 @@ def test_two_sweeps_share_the_cluster_and_both_finish(cluster):
     for sweep, trials in (first, 40), (second, 2), ("older", 2):
         assert (rows[sweep]["state"], rows[sweep]["tried"]) == ("finished", trials)
         finished(Path(rows[sweep]["folder"]), trials)
+
+
+GREEDY = """
+import ray, torch
+
+class Greedy(torch.nn.Linear):
+    def forward(self, x):
+        held = ray.get_runtime_context().get_assigned_resources()
+        if self.greedy and max(amount for name, amount in held.items() if name.startswith("GPU")) < 1:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return super().forward(x.flatten(1))
+
+def build(num_classes, greedy):
+    model = Greedy(64, num_classes)
+    model.greedy = greedy
+    return model
+"""
+
+
+def test_a_trial_that_runs_out_of_memory_on_a_shared_gpu_retries_alone(cluster):
+    (cluster.home / "greedy.py").write_text(GREEDY)
+    space = {"lr": 0.01, "greedy": [False, True]}
+    spec = {"dataset": "digits", "model": "greedy.py:build", "epochs": 1, "seeds": 0, "space": space}
+    (cluster.home / "greedy.yaml").write_text(json.dumps(spec))
+    done = cluster.toprung("run", "greedy.yaml", "--address", "auto", "--out", "greedy", *HALF_A_GPU, cwd=cluster.home)
+    assert done.returncode == 0, done.stderr
+    trials = finished(cluster.home / "greedy", trials=2).trials
+    assert {trial.config["greedy"]: trial.retries for trial in trials} == {False: 0, True: 1}
+    assert all("error" not in trial.test for trial in trials if trial.test)

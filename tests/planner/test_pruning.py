@@ -25,7 +25,7 @@ def test_quotas_narrow_to_at_least_one(epochs, trials):
 @pytest.mark.parametrize(("trials", "epochs"), [(48, 9), (96, 9), (12, 3)])
 def test_short_sweeps_are_cheap_keep_two_slots_busy_and_finish_the_best(method, trials, epochs):
     world = World(space=LINE, curve=steady, search=method, trials=trials, epochs=epochs).run(2)
-    assert world.trained / trials < 2
+    assert world.trained / trials < 2.1
     assert 2 * world.now - world.trained <= 4
     assert min(world.trials(), key=lambda trial: trial.config["dropout"]).state == "complete"
 

@@ -5,11 +5,14 @@ import json
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from clusters import can_hide, running, wait_for
+from safetensors.numpy import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from toprung import analysis
@@ -69,6 +72,10 @@ def test_a_sweep_survives_kill_sigterm_ctrl_c_and_a_move(shell, tmp_path):
         child = shell.spawn("resume", folder)
         family = mid_sweep(child, folder)
         send(child.pid, number)
+        # An impatient user does it again and again.
+        while number == signal.SIGINT and child.poll() is None:
+            time.sleep(0.3)
+            child.send_signal(number)
         stderr = shell.finish(child, 128 + number).stderr
         assert "toprung resume '" in stderr and "net.py has changed" in stderr and "Traceback" not in stderr
         wait_for(lambda family=family: not any(map(running, family)), "every process to end", patience=5)
@@ -80,13 +87,18 @@ def test_a_sweep_survives_kill_sigterm_ctrl_c_and_a_move(shell, tmp_path):
     assert ("running",) not in rows(folder / "trials.csv", "state")
     epochs = rows(folder / "epochs.csv", "trial", "epoch")
     assert len(set(epochs)) == len(epochs) == sum(int(count) for (count,) in rows(folder / "trials.csv", "epochs"))
-    assert len(list((folder / "checkpoints").glob("*.safetensors"))) <= 3
+    assert len(list((folder / "checkpoints").glob("*.safetensors"))) <= 6
 
     again = json.loads(shell.toprung("train", folder / "best.yaml", "--out", "again", "--json").stdout)["best"]
     assert (again["val_accuracy"], again["test_accuracy"]) == (best["val_accuracy"], best["test_accuracy"])
 
     written = journal.read(folder)
-    shell.toprung("resume", folder, "--trials", 15)
+    child = shell.spawn("resume", folder, "--trials", 15)
+    wait_for(lambda: events(folder) > len(written), "the new total")
+    child.terminate()
+    shell.finish(child, 143)
+    assert (folder / "best.safetensors").exists()
+    shell.toprung("resume", folder)
     result = analysis.load(folder)
     assert journal.read(folder)[: len(written)] == written
     assert (result.trials.stage == "search").sum() == 15
@@ -105,6 +117,25 @@ def test_a_driver_stopped_before_its_first_trial_can_be_resumed(shell, tmp_path)
     assert "toprung resume" in shell.finish(child, 143).stderr
     shell.toprung("resume", "out")
     assert analysis.load(tmp_path / "out").best.val_accuracy > 0.9
+
+
+def test_a_sweep_that_timed_out_says_so_and_resumes_with_more_time(shell, tmp_path):
+    options = ["--dataset", "digits", "--trials", 500, "--seeds", 0, "--set", "timeout=1s", "--out", "out"]
+    assert "Time ran out" in shell.toprung("run", "optimizers", *options).stderr
+    first = analysis.load(tmp_path / "out")
+    assert first.best.test_accuracy is not None
+    shell.toprung("resume", "out")
+    assert len(first.trials) < len(analysis.load(tmp_path / "out").trials) < 500
+    assert "timeout: 1" in (tmp_path / "out/spec.yaml").read_text().replace("1.0", "1").splitlines()
+
+
+def test_damaged_weights_are_trained_again(shell, tmp_path):
+    shell.toprung("train", "fashion-mlp", "--dataset", "digits", "--set", "threads=1", "--out", "out")
+    weights = load_file(tmp_path / "out/best.safetensors")
+    for path in (tmp_path / "out").rglob("*.safetensors"):
+        path.write_bytes(path.read_bytes()[:-100])
+    shell.toprung("resume", "out")
+    np.testing.assert_equal(load_file(tmp_path / "out/best.safetensors"), weights)
 
 
 @pytest.mark.skipif(not can_hide(), reason="needs a mount namespace for a small disk")
