@@ -139,7 +139,9 @@ def _baseline(history: History, pick: Entrant, standing: Standing, best_of: int)
         f"The baseline{', run once,' if len(runs) == 1 else ''} reached {wording.score(metric, score.mean)}; "
         f"{standing.name} is {wording.gap(metric, gain.mean, gain.margin)} {'ahead' if gain.mean >= 0 else 'behind'}"
     )
-    if gain.margin is None:
+    if Config.of(pick.trial.config) == Config.of(next(iter(runs.values())).config):
+        text = f"{standing.name} is the baseline's own configuration"
+    elif gain.margin is None:
         text += ", unconfirmed"
     elif abs(gain.mean) <= gain.margin:
         text += ", which is within seed noise"

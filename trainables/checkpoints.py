@@ -18,6 +18,7 @@ def save(state: Mapping[str, Tensor], workload: Workload, assignment: Assignment
     about = {
         "trial": assignment.trial,
         "config": assignment.config,
+        "seed": assignment.seed,
         "precision": workload.settings.precision,
         "data": asdict(workload.data.info),
     }

@@ -25,7 +25,7 @@ def _material(row: Event, images: int) -> float:
 def _signs(rows: list[Event], images: int, attainable: float) -> Iterator[tuple[Label, str]]:
     last = rows[-1]
     if len(rows) == 1:
-        yield "still improving", "One epoch shows no trend."
+        yield "still improving", "It has had only one epoch."
     # Early epochs may swing, above all while a schedule climbs.
     noise = max(0.02, 3 * seeds.sampling_error(last["val_accuracy"], images))
     for before, after in pairwise(rows[(len(rows) - 1) // 2 :]):

@@ -14,7 +14,7 @@ from toprung.analysis.plots.parameters import show
 from toprung.analysis.result import Result
 from toprung.trainables.config import Value
 
-_STATUS = {"out": "dropped early", "erratic": "erratic across seeds"}
+_STATUS = {"out": "clearly behind", "erratic": "erratic across seeds"}
 
 
 @dataclass(frozen=True, slots=True)

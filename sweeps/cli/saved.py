@@ -59,9 +59,7 @@ def predict(
 
 def report(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Several are set side by side.")],
-    out: Annotated[Path, typer.Option(metavar="PATH", help="A comparison's .html file, or its folder.")] = Path(
-        "comparison.html"
-    ),
+    out: Annotated[Path | None, typer.Option(metavar="PATH", help="A comparison's .html file, or its folder.")] = None,
     as_json: o.Json = False,
 ) -> None:
     """Write a folder's tables, plots and report again, or compare folders."""
@@ -69,6 +67,8 @@ def report(
 
     results = [analysis.load(folder.expanduser().absolute()) for folder in folders]
     if len(results) == 1:
+        if out:
+            raise BadInput("--out is for comparing several folders; one folder's report is written inside it")
         from toprung.sweeps.runner.answer import write_answer
 
         try:
@@ -78,7 +78,7 @@ def report(
         return show_answer(results[0], as_json)
     from toprung.analysis.report import write_comparison
 
-    written = write_comparison(results, out.expanduser().absolute())
+    written = write_comparison(results, (out or Path()).expanduser().absolute())
     if as_json:
         return show_json({"report": str(written)})
     show_table([("report", written)])

@@ -26,7 +26,9 @@ def run(
     gpus_per_trial: o.GpusPerTrial = None,
     max_concurrent: o.MaxConcurrent = None,
     dashboard: o.Dashboard = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Time a few steps, and print the plan and cost.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Time a few steps on Ray; print the plan and cost.")
+    ] = False,
     as_json: o.Json = False,
 ) -> None:
     """Run a sweep."""

@@ -15,7 +15,6 @@ from toprung.sweeps.planner.audit import Place, audits_owed
 from toprung.sweeps.planner.ladder import Ladder
 from toprung.sweeps.planner.points import Values
 from toprung.sweeps.planner.search import LEADERS, Search
-from toprung.trainables.config import Config
 
 RETRIES = 3
 _SEED_STRIDE = 1000
@@ -238,7 +237,7 @@ class Planner:
 
     def _baseline_seeds(self) -> list[int]:
         """Those still to start. They are the finalists' own, so that the margin over the baseline is paired."""
-        seeds = [self._seed(number) for number in range(1, self._spec["seeds"] + 1)] or [self._spec["seed"]]
+        seeds = [self._seed(number) for number in range(1, max(1, self._spec["seeds"]) + 1)]
         return [seed for seed in seeds if self._spec["baseline"] is not None and seed not in self._baselines]
 
     def _proposals(self) -> Iterator[Callable[[], Order]]:
@@ -279,10 +278,8 @@ class Planner:
 
     def _propose(self, group: _Group) -> Order:
         config = group.search.propose(group.ladder.leaders(LEADERS))
-        # Trials share the sweep's seed, so that luck cancels; but the baseline may have run on that one.
-        baseline = self._baselines.get(self._spec["seed"])
-        taken = baseline is not None and Config.of(config) == Config.of(baseline.config)
-        return self._begin("search", config, self._spec["seed"] + taken)
+        # Trials share the sweep's seed, so that luck cancels.
+        return self._begin("search", config, self._spec["seed"])
 
     def _begin(self, stage: Stage, config: Values, seed: int, finalist: int | None = None) -> Order:
         number = len(self._history.trials)

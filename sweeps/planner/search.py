@@ -66,7 +66,9 @@ class Search:
 
         def share(name: str) -> float:
             random = self._random(name, "opening")
-            return (random.sample(range(points), points)[index] + random.random()) / points
+            part = random.sample(range(points), points)[index]
+            # Very few points cannot afford to fall at an edge.
+            return (part + (random.random() if points >= OPENING_COMPARED else 0.5)) / points
 
         return build(self._space, lambda name, domain: value_at(domain, share(name)))
 

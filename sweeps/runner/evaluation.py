@@ -9,9 +9,22 @@ from toprung.analysis.classes import ClassReport, class_report
 from toprung.sweeps.runner.api import same_data
 from toprung.sweeps.spec import Sweep
 from toprung.trainables import usercode
+from toprung.trainables.data.images import composed, find_images
 from toprung.trainables.data.prepare import prepare
 from toprung.trainables.data.types import SPLITS
 from toprung.trainables.errors import BadInput
+
+
+def _class_folders(root: Path, classes: list[str]) -> dict[Path, str] | None:
+    """Each image's class, if `root` is just folders named for known classes. These are read as `predict` reads them."""
+    if not root.is_dir() or not any(composed(folder.name) in classes for folder in root.iterdir()):
+        return None
+    labelled = {path: composed(path.relative_to(root).parts[0]) for path in find_images([root])}
+    return labelled if set(labelled.values()) <= set(classes) else None
+
+
+def _report(counts: Counter[tuple[int, int]], classes: list[str]) -> ClassReport:
+    return class_report([(*pair, count) for pair, count in sorted(counts.items())], classes)
 
 
 def evaluate(
@@ -32,6 +45,10 @@ def evaluate(
     from toprung.trainables.saved import SavedModel
 
     model, spec = SavedModel(folder, trust_code), history.spec
+    if dataset and not split and (labelled := _class_folders(Path(dataset).expanduser(), model.info.classes)):
+        index = {name: place for place, name in enumerate(model.info.classes)}
+        answers = zip(labelled.values(), model.predict(list(labelled)), strict=True)
+        return "all", _report(Counter((index[true], index[said]) for true, (said, _) in answers), model.info.classes)
     if dataset:
         size = model.info.height if model.info.height == model.info.width else None
         data = prepare(replace(Sweep(dataset=dataset, data_dir=data_dir).data_spec(), image_size=size))
@@ -48,4 +65,4 @@ def evaluate(
     counts = Counter[tuple[int, int]]()
     for name in [split] if split else filter(data.info.sizes.get, SPLITS):
         counts.update({(true, predicted): count for true, predicted, count in model.score(data, name).confusion})
-    return split or "all", class_report([(*pair, count) for pair, count in sorted(counts.items())], model.info.classes)
+    return split or "all", _report(counts, model.info.classes)

@@ -108,6 +108,10 @@ def check_models(history: History, probe: Probe, largest: bool) -> Findings:
                 break
             errors.append(measure.error)
         else:
-            raise BadInput(f"the model {model} fails on every configuration that was tried; mend it:\n{errors[-1]}")
+            raise BadInput(
+                f"the model {model} fails with all the settings that were tried, such as a batch_size of "
+                f"{values.get('batch_size')} and {history.data.height}×{history.data.width} images (image_size); "
+                f"change those, or the model:\n{errors[-1]}"
+            )
     _check_knobs(history, measures)
     return Findings(list(measures.values()))

@@ -88,7 +88,7 @@ def test_compared_values_open_on_the_same_well_spread_points():
 def test_the_baseline_is_extra_and_never_pruned():
     world = World(baseline=BASELINE | {"lr": 1e-6}, trials=10, seed=7).run(2)
     [baseline] = world.trials("baseline")
-    assert (baseline.state, baseline.seed, len(world.trials())) == ("complete", 7, 10)
+    assert (baseline.state, baseline.seed, len(world.trials())) == ("complete", 1007, 10)
 
 
 def test_the_search_does_not_repeat_the_baselines_run():

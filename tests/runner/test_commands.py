@@ -11,11 +11,15 @@ from toprung import analysis
 
 FOLDER = ["spec.yaml", "journal.jsonl", "trials.csv", "epochs.csv", "summary.json", "best.yaml", "best.safetensors"]
 NET = """
+import torch
 from layers import head
 
 def build(image_size, num_classes, width=32):
     print("chatter")
-    return head(image_size**2, width, num_classes)
+    model = head(image_size**2, width, num_classes)
+    order = torch.randperm(image_size)  # random, and not in the state_dict
+    model.register_forward_pre_hook(lambda _, inputs: inputs[0][..., order])
+    return model
 """
 LAYERS = """
 from torch import nn
@@ -73,10 +77,11 @@ def test_a_saved_folder_serves_alone_and_runs_its_code_only_when_trusted(shell, 
     answers = json.loads(shell.toprung("predict", "sent", "new", "--trust-code", "--json").stdout)
     right = np.mean([Path(answer["file"]).parent.name == answer["label"] for answer in answers])
     assert len(answers) == 100 and right > 0.85 and all(0.1 <= answer["probability"] <= 1 for answer in answers)
-    # Classes are matched by name, so a missing one shifts nothing.
-    shutil.rmtree(tmp_path / "new/digit 0")
+    # Classes are matched by name, so missing ones shift nothing.
+    for digit in range(9):
+        shutil.rmtree(tmp_path / f"new/digit {digit}")
     scored = json.loads(shell.toprung("evaluate", "sent", "--dataset", "new", "--trust-code", "--json").stdout)
-    rest = [Path(a["file"]).parent.name == a["label"] for a in answers if "digit 0" not in a["file"]]
+    rest = [Path(a["file"]).parent.name == a["label"] for a in answers if "digit 9" in a["file"]]
     assert scored["accuracy"] == pytest.approx(np.mean(rest))
 
     (tmp_path / "sent/code/layers.py").write_text(LAYERS + "# edited")

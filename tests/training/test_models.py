@@ -74,3 +74,16 @@ def test_pretrained_weights_are_loaded(pretrained):
     path = fetch_weights("resnet18")
     model = built((1, 28, 28), model="resnet18", pretrained=True, sources=Sources(weights={"resnet18": path}))
     assert torch.equal(model.layer4[1].conv2.weight, safetensors.torch.load_file(path)["layer4.1.conv2.weight"])
+
+
+def test_the_head_is_the_last_layer_to_run_not_the_last_declared():
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.out, self.body, self.unused = nn.Linear(10, 10), nn.Linear(3 * 28 * 28, 10), nn.Linear(10, 10)
+
+        def forward(self, x):
+            return self.out(self.body(x.flatten(1)))
+
+    model = built(model="python:net", sources=Sources(functions={"python:net": Net}), freeze="backbone")
+    assert [name for name, weight in model.named_parameters() if weight.requires_grad] == ["out.weight", "out.bias"]

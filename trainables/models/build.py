@@ -69,10 +69,19 @@ def _from_timm(name: str, config: Config, shape: Shape, classes: int, weights: P
     return model
 
 
-def head(model: nn.Module, classes: int) -> nn.Module | None:
-    """The last layer that has an output for each class."""
+def _head(model: nn.Module, shape: Shape, classes: int) -> list[nn.Module]:
+    """What a timm model calls its classifier, or else the last layer to run that has an output for each class."""
+    if callable(classifier := getattr(model, "get_classifier", None)):
+        found = classifier()
+        return list(found) if isinstance(found, tuple) else [found]
+    ran: list[nn.Module] = []
     layers = [m for m in model.modules() if isinstance(m, nn.Linear | nn.Conv2d) and len(m.weight) == classes]
-    return layers[-1] if layers else None
+    hooks = [layer.register_forward_pre_hook(lambda module, _: ran.append(module)) for layer in layers]
+    with torch.no_grad():
+        model.eval()(torch.zeros(2, *shape))
+    for hook in hooks:
+        hook.remove()
+    return ran[-1:]
 
 
 def _lay_out(model: nn.Module, name: str, shape: Shape, classes: int) -> torch.memory_format:
@@ -109,9 +118,10 @@ def build_model(config: Config, shape: Shape, classes: int, sources: Sources) ->
         model = getattr(networks, config.model)(shape[0], shape[1:], classes, **knobs)
     layout = _lay_out(model, config.model, shape, classes)
     if config.freeze == "backbone":
-        last = head(model, classes)
-        if last is None:
+        head = _head(model, shape, classes)
+        if not head:
             raise BadInput(f"freeze: backbone finds no last layer with {classes} outputs in {config.model}; use none")
         model.requires_grad_(False)
-        last.requires_grad_(True)
+        for layer in head:
+            layer.requires_grad_(True)
     return model, layout

@@ -8,7 +8,7 @@ precision: fp32
 threads: 1
 seed: 0
 model: logreg
-optimizer: momentum
+optimizer: adam
 freeze: none
 schedule: constant
 batch_size: 64
@@ -20,5 +20,4 @@ class_weight: none
 augment: none
 normalize: auto
 rgb: false
-lr: 0.16122439696047722
-momentum: 0.9
+lr: 0.01074829313069848
