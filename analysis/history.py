@@ -26,6 +26,7 @@ class Trial:
     epochs: list[Event] = field(default_factory=list)
     audited_from: int | None = None  # the epoch at which it had been pruned, if the audit continued it
     retries: int = 0
+    fruitless: int = 0  # retries since its last new epoch
     parameters: int | None = None
     error: str | None = None
     ended: float | None = None  # on the sweep's clock
@@ -73,11 +74,13 @@ class History:
     def _advance(self, trial: Trial, event: Event) -> None:
         match event["event"]:
             case "epoch":
+                trial.fruitless *= event["epoch"] <= len(trial.epochs)
                 trial.epochs[event["epoch"] - 1 : event["epoch"]] = [event]
                 trial.parameters = event.get("parameters", trial.parameters)
             case "continue":
                 trial.state, trial.ended = "running", None
                 trial.retries += event["reason"] == "retry"
+                trial.fruitless += event["reason"] == "retry"
                 if event["reason"] == "audit":
                     trial.audited_from = len(trial.epochs)
             case "end":

@@ -6,6 +6,7 @@ import secrets
 import site
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -93,13 +94,29 @@ def _is_agent(process: psutil.Process) -> bool:
 
 
 @contextmanager
-def _killed_with_us(processes: set[psutil.Process]) -> Iterator[None]:
+def _agents_killed_with_us(earlier: set[psutil.Process], started: threading.Event) -> Iterator[None]:
     """After `kill -9`, Ray's agents would spend a minute trying to report the raylet's death. A pipe tells sooner."""
-    command = ["sh", "-c", 'read -r _; kill -9 "$@" 2>/dev/null', "-", *(str(process.pid) for process in processes)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watcher:
+    command = ["sh", "-c", "kill -9 $(cat) 2>/dev/null"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True) as watcher:
+
+        def name_them() -> None:
+            """As they appear, since the kill may come while Ray is still starting."""
+            assert watcher.stdin
+            last = False
+            while not last:
+                last = started.wait(0.1)
+                for service in set(psutil.Process().children()) - earlier:
+                    with suppress(psutil.NoSuchProcess):
+                        watcher.stdin.write(b"".join(b"%d " % one.pid for one in service.children() if _is_agent(one)))
+
+        naming = threading.Thread(target=name_them)
+        naming.start()
         try:
             yield
         finally:
+            started.set()
+            naming.join()
+            # Ray's own shutdown ends them, and an id that is free again may be another process's.
             watcher.kill()
 
 
@@ -114,19 +131,19 @@ def start(*, dashboard: bool) -> Iterator[tuple[str | None, Path]]:
     # Ray read these switches when it was imported, and ray.init has no argument for them. The first keeps it on
     # loopback; without the second, `uv run` makes it copy the working folder and build an environment there.
     switches = mock.patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False)
-    with environment(changes), switches:
-        context = ray.init(
-            "local",
-            num_cpus=_allowed_cores(),
-            include_dashboard=dashboard,
-            object_store_memory=OBJECT_STORE_BYTES,
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-        )
-        token = token_file()
-    services = set(psutil.Process().children()) - earlier
-    agents = {child for service in services for child in service.children() if _is_agent(child)}
-    if not dashboard:
-        _end_idle_services(services)
-    with _killed_with_us(agents):
+    started = threading.Event()
+    with _agents_killed_with_us(earlier, started):
+        with environment(changes), switches:
+            context = ray.init(
+                "local",
+                num_cpus=_allowed_cores(),
+                include_dashboard=dashboard,
+                object_store_memory=OBJECT_STORE_BYTES,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+            )
+            token = token_file()
+        started.set()
+        if not dashboard:
+            _end_idle_services(set(psutil.Process().children()) - earlier)
         yield context.dashboard_url or None, token

@@ -94,7 +94,7 @@ class Planner:
             else:
                 self.tested(trial, {"split": "test" if self._history.data.sizes["test"] else "val", "error": error})
         elif running := self._running.get(trial):
-            if not retry or running.retries >= RETRIES:
+            if not retry or running.fruitless >= RETRIES:
                 self._emit(running, "end", state="failed", error=error)
             elif self._settle(running, judged=True):
                 self._emit(running, "continue", reason="retry")

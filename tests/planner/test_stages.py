@@ -151,3 +151,13 @@ def test_the_checkpoints_named_are_those_that_get_used(spec):
     needed, _ = world.planner.checkpoints()
     assert verdict.best(world.history).id in needed - evicted
     assert len(needed) <= 3
+
+
+def test_a_trial_that_keeps_making_progress_outlives_any_number_of_lost_workers():
+    def curve(trial, epoch):
+        if epoch > trial.retries and epoch > len(trial.epochs):
+            raise ConnectionError("worker lost")
+        return bowl(trial, epoch)
+
+    [trial] = World(space=BASELINE, trials=1, curve=curve).run().history.trials
+    assert (trial.state, trial.retries) == ("complete", len(trial.epochs))
