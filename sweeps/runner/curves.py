@@ -3,9 +3,9 @@
 import time
 from pathlib import Path
 
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.proto.summary_pb2 import Summary
-from tensorboardX.record_writer import RecordWriter
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from toprung.analysis import journal
 
@@ -13,7 +13,7 @@ SCALARS = ("train_loss", "train_accuracy", "val_loss", "val_accuracy", "val_macr
 
 
 class Curves:
-    """Writes records directly: a SummaryWriter costs a thread and a queue for each trial."""
+    """Writes records directly: a SummaryWriter imports torch, and costs a thread for each trial."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / "tensorboard"
@@ -24,7 +24,7 @@ class Curves:
         if trial not in self._open:
             run = self._folder / f"trial-{trial:04}"
             run.mkdir(parents=True, exist_ok=True)
-            self._open[trial] = RecordWriter(str(run / f"events.out.tfevents.{now:.0f}.{row['epoch']:06}"))
+            self._open[trial] = RecordWriter((run / f"events.out.tfevents.{now:.0f}.{row['epoch']:06}").open("wb"))
             self._open[trial].write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
         values = [Summary.Value(tag=name, simple_value=row[name]) for name in SCALARS if row[name] is not None]
         self._open[trial].write(

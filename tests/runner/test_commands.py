@@ -42,12 +42,16 @@ def write_photos(root, rows):
 
 def test_the_preset_script_leaves_the_whole_folder_and_its_best_trains_again_exactly(shell, tmp_path):
     script = Path(__file__).parents[2] / "sweeps" / "optimizers.py"
-    done = shell.finish(shell.start(script, "--dataset", "digits", "--trials", 14, "--seeds", 2, "--json"))
+    done = shell.finish(
+        shell.start("-X", "importtime", script, "--dataset", "digits", "--trials", 14, "--seeds", 2, "--json")
+    )
     answer, (folder,) = json.loads(done.stdout), (tmp_path / "runs").glob("optimizers-*")
     assert all((folder / name).stat().st_size for name in [*FOLDER, "report.html", "report.md"])
     assert list((folder / "plots").glob("*.png"))
     assert answer["best"]["val_accuracy"] > 0.9 and answer["verdict"]["winners"]
-    assert not any(noise in done.stderr for noise in ("WARNING", "INFO", "Warning", "\x1b"))
+    said = "".join(line for line in done.stderr.splitlines() if not line.startswith("import time"))
+    assert not any(noise in said for noise in ("WARNING", "INFO", "Warning", "\x1b"))
+    assert "ray.tune" in imported(done) and "torch" not in imported(done)
     assert set(analysis.load(folder).trials.stage) == {"search", "confirm", "baseline"}
 
     shell.toprung("train", folder / "best.yaml", "--out", "again")
