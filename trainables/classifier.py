@@ -14,6 +14,7 @@ from toprung.trainables.data.types import DataInfo
 from toprung.trainables.feed import Normalize, input_shape
 from toprung.trainables.gradients import autocast
 from toprung.trainables.models.build import Sources, build_model
+from toprung.trainables.randomness import seed_everything
 
 # Input values a forward pass: on the CPU, few enough that feature maps stay in its cache.
 _VALUES_AT_ONCE = {"dense": 1 << 19, "cpu": 1 << 16, "gpu": 1 << 21}
@@ -54,10 +55,14 @@ class Scores:
 
 class Classifier:
     def __init__(
-        self, config: Config, info: DataInfo, sources: Sources, device: torch.device, dtype: torch.dtype
+        self, config: Config, seed: int, info: DataInfo, sources: Sources, device: torch.device, dtype: torch.dtype
     ) -> None:
         self.device, self.dtype, self.classes = device, dtype, len(info.classes)
         shape = input_shape(config, info)
+        # A user's file is run before seeding, since it may draw or seed too, and runs only once in a process.
+        sources.function(config.model)
+        # The seed also restores what a model draws but does not save, such as a fixed random projection.
+        seed_everything(seed, 0)
         self.model, layout = build_model(config, shape, self.classes, sources)
         self.model.to(device)
         self.normalize = Normalize(config, info, device, dtype, layout)

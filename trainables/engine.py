@@ -45,9 +45,8 @@ class Engine:
         self, config: Config, seed: int, settings: Settings, data: Prepared, sources: Sources, device: torch.device
     ) -> None:
         tune_process(settings.threads, device)
-        seed_everything(seed, 0)
         self.config, self.seed, self.settings, self.device = config, seed, settings, device
-        self.classifier = Classifier(config, data.info, sources, device, DTYPES[settings.precision])
+        self.classifier = Classifier(config, seed, data.info, sources, device, DTYPES[settings.precision])
         self.model = self.classifier.model
         self.train, self.val = open_split(data, "train", device), open_split(data, "val", device)
         self.epoch = 0

@@ -14,6 +14,7 @@ from toprung.trainables.randomness import BitDropout
 Gradient = Callable[[Tensor, Tensor], Tensor]
 
 MAX_DENSE_CLASSES = 1000  # its table of targets is square
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _relu_backward = torch.ops.aten.threshold_backward.default
 
 
@@ -62,6 +63,10 @@ class Dense:
     def layers_of(model: nn.Module) -> list[tuple[nn.Linear, BitDropout | None]] | None:
         """Each linear layer with the dropout after it, or None if the model is anything else."""
         if type(model) is not nn.Sequential or list(model.children()) != list(model):
+            return None
+        # Hooks would not run.
+        parts = [*model.modules(), *model.parameters()]
+        if any(getattr(part, hooks, None) for part in parts for hooks in _HOOKS):
             return None
         letters = {nn.Flatten: "F", nn.Linear: "L", nn.ReLU: "R", BitDropout: "D"}
         if not re.fullmatch("F(LRD?)*L", "".join(letters.get(type(layer), "?") for layer in model)):

@@ -16,7 +16,6 @@ from toprung.trainables.devices import DTYPES, choose_device, has_bf16, tune_pro
 from toprung.trainables.errors import BadInput
 from toprung.trainables.models import MODELS, TIMM
 from toprung.trainables.models.build import Sources
-from toprung.trainables.randomness import seed_everything
 
 _FILES_AT_ONCE = 2048
 
@@ -43,9 +42,7 @@ class SavedModel:
         tune_process(torch.get_num_threads(), device)
         sources = Sources(functions={config.model: function}) if function else Sources(Path(folder, "code").absolute())
         dtype = DTYPES[about["precision"] if has_bf16(device) else "fp32"]
-        # A model may draw tensors that are not in its state_dict, such as a fixed random projection.
-        seed_everything(about["seed"], 0)
-        self._classifier = Classifier(config, self.info, sources, device, dtype)
+        self._classifier = Classifier(config, about["seed"], self.info, sources, device, dtype)
         try:
             self._classifier.load(weights)
         except RuntimeError as error:

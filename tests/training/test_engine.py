@@ -206,3 +206,15 @@ def test_a_model_with_unused_and_shared_weights_trains(engine):
     fast = engine(3, function=Net, lr=0.01)
     assert [fast.run_epoch() for _ in range(3)][-1]["val_accuracy"] > 0.85
     assert safetensors.torch.save(fast.state())
+
+
+def test_a_hook_rules_out_the_hand_written_backward_pass(engine):
+    def net():
+        model = nn.Sequential(nn.Flatten(), nn.Linear(64, 10))
+        model[1].weight.register_hook(torch.zeros_like)
+        return model
+
+    fast = engine(function=net)
+    before = fast.model[1].weight.clone()
+    fast.run_epoch()
+    assert torch.equal(fast.model[1].weight, before)
