@@ -27,6 +27,11 @@ def workers(driver: psutil.Process) -> list[psutil.Process]:
     return found
 
 
+def epochs_in(out: Path) -> int:
+    """-1 until there is a journal."""
+    return (out / journal.NAME).read_bytes().count(b'"event":"epoch"') if (out / journal.NAME).exists() else -1
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
@@ -42,8 +47,8 @@ def main() -> None:
             driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             command = [*TOPRUNG, "resume", str(out)]
             # One kill in five lands while the driver is still starting.
-            early = chance.random() < 0.2
-            while driver.poll() is None and not ((out / journal.NAME).exists() if early else workers(driver)):
+            awaited = 0 if chance.random() < 0.2 else epochs_in(out) + 1
+            while driver.poll() is None and epochs_in(out) < awaited:
                 time.sleep(0.1)
             time.sleep(chance.uniform(0, 4))
             while chance.random() < 0.5 and (victims := workers(driver)):
