@@ -87,36 +87,36 @@ def _end_idle_services(children: set[psutil.Process]) -> None:
                 child.wait()
 
 
-def _is_agent(process: psutil.Process) -> bool:
+def _raylets_children(earlier: set[psutil.Process]) -> list[int]:
     with suppress(psutil.NoSuchProcess):
-        return "agent" in " ".join(process.cmdline()[:3]).lower()
-    return False
+        for service in set(psutil.Process().children()) - earlier:
+            if service.name() == "raylet":
+                return [child.pid for child in service.children()]
+    return []
 
 
 @contextmanager
-def _agents_killed_with_us(earlier: set[psutil.Process], started: threading.Event) -> Iterator[None]:
-    """After `kill -9`, Ray's agents would spend a minute trying to report the raylet's death. A pipe tells sooner."""
-    command = ["sh", "-c", "kill -9 $(cat) 2>/dev/null"]
+def _killed_with_us(earlier: set[psutil.Process]) -> Iterator[None]:
+    """After `kill -9`, Ray's agents and any worker that is starting would look for the raylet for a minute.
+
+    So a shell is sent their ids as they change, and ends those of the last line when the pipe closes.
+    """
+    command, ended = ["sh", "-c", "kill -9 $(tail -n 1) 2>/dev/null"], threading.Event()
     with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True) as watcher:
 
         def name_them() -> None:
-            """As they appear, since the kill may come while Ray is still starting."""
             assert watcher.stdin
-            last = False
-            while not last:
-                last = started.wait(0.1)
-                for service in set(psutil.Process().children()) - earlier:
-                    with suppress(psutil.NoSuchProcess):
-                        watcher.stdin.write(b"".join(b"%d " % one.pid for one in service.children() if _is_agent(one)))
+            while not ended.wait(0.2):
+                watcher.stdin.write(" ".join(map(str, _raylets_children(earlier))).encode() + b"\n")
 
-        naming = threading.Thread(target=name_them)
+        naming = threading.Thread(target=name_them, daemon=True)
         naming.start()
         try:
             yield
         finally:
-            started.set()
+            ended.set()
             naming.join()
-            # Ray's own shutdown ends them, and an id that is free again may be another process's.
+            # Ray's own shutdown ends them.
             watcher.kill()
 
 
@@ -131,8 +131,7 @@ def start(*, dashboard: bool) -> Iterator[tuple[str | None, Path]]:
     # Ray read these switches when it was imported, and ray.init has no argument for them. The first keeps it on
     # loopback; without the second, `uv run` makes it copy the working folder and build an environment there.
     switches = mock.patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False)
-    started = threading.Event()
-    with _agents_killed_with_us(earlier, started):
+    with _killed_with_us(earlier):
         with environment(changes), switches:
             context = ray.init(
                 "local",
@@ -143,7 +142,6 @@ def start(*, dashboard: bool) -> Iterator[tuple[str | None, Path]]:
                 log_to_driver=False,
             )
             token = token_file()
-        started.set()
         if not dashboard:
             _end_idle_services(set(psutil.Process().children()) - earlier)
         yield context.dashboard_url or None, token
