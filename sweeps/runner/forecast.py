@@ -29,6 +29,16 @@ class Forecast:
     disk_bytes: int
 
 
+def _typical(history: History) -> list[preflight.Values]:
+    spec, samples = history.spec, preflight.sample(history)
+    some = samples[:: -(-len(samples) // TIMED)]
+    if spec["compare"] == "batch_size" or (spec["pruning"] == "none" and spec["search"] != "tpe"):
+        return some
+    # Small batches lead early, so pruning and TPE spend most of the epochs on them, and they are the slow ones.
+    smallest = min(int(values["batch_size"] or 0) for values in samples)
+    return some + [values | {"batch_size": smallest} for values in some if values["batch_size"] != smallest]
+
+
 def forecast(history: History, code: dict[str, Path], inputs: Inputs, placement: Placement) -> Forecast:
     began, spec = time.monotonic(), history.spec
     with tempfile.TemporaryDirectory() as scratch, site_for("sweep", spec, placement, Progress(history)) as site:
@@ -39,8 +49,7 @@ def forecast(history: History, code: dict[str, Path], inputs: Inputs, placement:
         findings = preflight.check_models(history, partial(site.probe, workload), largest=site.gpu)
         precision, start_up = findings.precision(spec["precision"]), time.monotonic() - began
         workload = replace(workload, settings=replace(workload.settings, precision=precision))
-        samples = preflight.sample(history)
-        measures = [site.probe(workload, values) for values in samples[:: -(-len(samples) // TIMED)]]
+        measures = [site.probe(workload, values) for values in _typical(history)]
         timed = preflight.Findings([m for m in measures if m and not m.error] or findings.measures)
         slots = site.size(findings.gpu_bytes)
     epochs, epoch_seconds = preflight.rehearsal(history)[1].remaining(), timed.epoch_seconds(precision)
