@@ -4,26 +4,23 @@ import logging
 import os
 import secrets
 import site
-import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from unittest import mock
 
-import psutil
 import ray
 from filelock import FileLock
 from ray._private import ray_constants
+from ray._private.node import Node
 
+from toprung.cluster import orphans
 from toprung.cluster.address import token_file
 from toprung.trainables.files import cache_dir, replacing, write
 
 # Trials read their data from files; the store carries only messages and users' callables.
 OBJECT_STORE_BYTES = 256 << 20
-# The autoscaler, the usage reporter (a dashboard with no pages) and the forwarder of workers' output.
-IDLE_SERVICES = {"monitor.py", "dashboard.py", "log_monitor.py"}
 
 
 @contextmanager
@@ -78,46 +75,15 @@ def _allowed_cores() -> int | None:
     return None
 
 
-def _end_idle_services(children: set[psutil.Process]) -> None:
-    """ray.init cannot be told to leave these out. They hold 180 MB, and make shutting down take a second."""
-    for child in children:
-        with suppress(psutil.NoSuchProcess):
-            if IDLE_SERVICES.intersection(Path(word).name for word in child.cmdline()[:3]):
-                child.kill()
-                child.wait()
-
-
-def _raylets_children(earlier: set[psutil.Process]) -> list[int]:
-    with suppress(psutil.NoSuchProcess):
-        for service in set(psutil.Process().children()) - earlier:
-            if service.name() == "raylet":
-                return [child.pid for child in service.children()]
-    return []
-
-
 @contextmanager
-def _killed_with_us(earlier: set[psutil.Process]) -> Iterator[None]:
-    """After `kill -9`, Ray's agents and any worker that is starting would look for the raylet for a minute.
-
-    So a shell is sent their ids as they change, and ends those of the last line when the pipe closes.
-    """
-    command, ended = ["sh", "-c", "kill -9 $(tail -n 1) 2>/dev/null"], threading.Event()
-    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True) as watcher:
-
-        def name_them() -> None:
-            assert watcher.stdin
-            while not ended.wait(0.2):
-                watcher.stdin.write(" ".join(map(str, _raylets_children(earlier))).encode() + b"\n")
-
-        naming = threading.Thread(target=name_them, daemon=True)
-        naming.start()
-        try:
-            yield
-        finally:
-            ended.set()
-            naming.join()
-            # Ray's own shutdown ends them.
-            watcher.kill()
+def _without_idle_services() -> Iterator[None]:
+    """What only a dashboard needs takes half of Ray's start, and ray.init cannot be told to leave it out."""
+    # The autoscaler, the usage reporter (a dashboard with no pages) and the forwarder of workers' output.
+    idle = dict.fromkeys(("start_monitor", "start_api_server", "start_log_monitor"), mock.Mock())
+    # As in a minimal installation of Ray, the node's agent then runs no web server and exports no metrics.
+    minimal = mock.patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError())
+    with mock.patch.multiple(Node, **idle), minimal:
+        yield
 
 
 @contextmanager
@@ -126,13 +92,15 @@ def start(*, dashboard: bool) -> Iterator[tuple[str | None, Path]]:
     changes = quiet_environment() | {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_preload_python_modules": "toprung.cluster.home",
+        # Tune's actors have an environment of their own, so they cannot use workers that were started in advance.
+        "RAY_enable_worker_prestart": "0",
+        "RAY_prestart_worker_first_driver": "0",
     }
-    earlier = set(psutil.Process().children())
     # Ray read these switches when it was imported, and ray.init has no argument for them. The first keeps it on
     # loopback; without the second, `uv run` makes it copy the working folder and build an environment there.
     switches = mock.patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False)
-    with _killed_with_us(earlier):
-        with environment(changes), switches:
+    with orphans.ended_with_us() as marks:
+        with environment(changes | marks), switches, nullcontext() if dashboard else _without_idle_services():
             context = ray.init(
                 "local",
                 num_cpus=_allowed_cores(),
@@ -142,6 +110,4 @@ def start(*, dashboard: bool) -> Iterator[tuple[str | None, Path]]:
                 log_to_driver=False,
             )
             token = token_file()
-        if not dashboard:
-            _end_idle_services(set(psutil.Process().children()) - earlier)
         yield context.dashboard_url or None, token

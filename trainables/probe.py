@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 
 import torch
 
@@ -51,7 +50,7 @@ def measure(workload: Workload, values: Mapping[str, Value], device: torch.devic
         if seconds and seconds["fp32"] < _NOT_WORTH_ROUNDING:
             break
         try:
-            engine = Engine(config, 0, replace(workload.settings, precision=precision), data, sources, device)
+            engine = Engine(config, 0, workload.in_precision(precision).settings, data, sources, device)
             seconds[precision] = _epoch_seconds(engine)
             size = sum(tensor.nbytes for tensor in engine.state().values())
             del engine

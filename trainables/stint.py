@@ -59,7 +59,7 @@ def _examples(trial: int, split: Split, scores: Scores) -> bytes:
 
 class Stint:
     def __init__(self, workload: Workload, assignment: Assignment, device: torch.device) -> None:
-        self._workload, self._assignment, self._device = workload, assignment, device
+        self._workload, self._assignment, self._device = workload.in_precision(assignment.precision), assignment, device
         self._data, self._sources = localize(workload)
         self._engine: Engine | None = None
         self._unsaved = 0.0

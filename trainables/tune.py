@@ -1,12 +1,13 @@
 """The engine as a `tune.Trainable`. The driver imports this too, so torch waits for the first step."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import ray
 from ray import tune
 
+from toprung.trainables.collector import uncollected
 from toprung.trainables.watchdog import watchdog
 from toprung.trainables.work import Assignment, Report, Workload
 
@@ -16,10 +17,10 @@ if TYPE_CHECKING:
 KEY = "toprung"  # in a Tune config, all but the hyperparameters; in a Tune result, the report
 
 
-def tune_config(assignment: Assignment, resources: Mapping[str, float]) -> dict[str, Any]:
-    """Hyperparameters lie at the top, where Tune's callbacks look for them."""
-    order = asdict(assignment)
-    return {**order.pop("config"), KEY: {"assignment": order, "resources": dict(resources)}}
+def tune_config(assignment: Assignment | None, resources: Mapping[str, float]) -> dict[str, Any]:
+    """Hyperparameters lie at the top, where Tune's callbacks look for them. With no assignment, a slot only starts."""
+    order = asdict(assignment) if assignment else {}
+    return {**order.pop("config", {}), KEY: {"assignment": order, "resources": dict(resources)}}
 
 
 class Slot(tune.Trainable):
@@ -39,14 +40,17 @@ class Slot(tune.Trainable):
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.cleanup()
         values = {name: value for name, value in new_config.items() if name != KEY}
-        self._assignment = Assignment(config=values, **new_config[KEY]["assignment"])
+        order = new_config[KEY]["assignment"]
+        self._assignment = Assignment(config=values, **order) if order else None
         return True
 
     def step(self) -> dict[str, Any]:
-        from toprung.trainables.devices import choose_device
-        from toprung.trainables.stint import REPORT_SECONDS, Stint
+        with uncollected():
+            from toprung.trainables.devices import choose_device
+            from toprung.trainables.stint import REPORT_SECONDS, Stint
 
-        assignment = self._assignment
+        if (assignment := self._assignment) is None:
+            return {KEY: Report()}
         if self._stint is None:
             try:
                 self._stint = Stint(self._workload, assignment, choose_device(cuda=bool(ray.get_gpu_ids())))
@@ -58,6 +62,10 @@ class Slot(tune.Trainable):
         # The dashboard shows this as the actor's log.
         print(f"trial {assignment.trial} {assignment.config} {latest or assignment.task}", flush=True)
         return {**latest, KEY: report}
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Between steps, lend the process and what it has imported."""
+        return function(*arguments)
 
     def cleanup(self) -> None:
         if self._stint:

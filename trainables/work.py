@@ -1,7 +1,7 @@
 """What a driver sends to a slot and what comes back. None of it needs torch."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -33,6 +33,9 @@ class Workload:
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     weights: Mapping[str, Path] = field(default_factory=dict)
 
+    def in_precision(self, precision: str) -> "Workload":
+        return replace(self, settings=replace(self.settings, precision=precision))
+
 
 def checkpoint_name(trial: int, epoch: int) -> str:
     return f"{trial}-{epoch}.safetensors"
@@ -51,6 +54,7 @@ class Assignment:
     start: int = 0  # the epoch of its checkpoint
     rungs: tuple[int, ...] = ()
     patience: float = 600.0  # seconds without a report after which it counts as hung
+    precision: str = "fp32"  # chosen after the slots have started, so their workload cannot say it
 
 
 @dataclass

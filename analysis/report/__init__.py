@@ -1,14 +1,13 @@
 """The answer, for people: `report.html`, `report.md` and `plots/`. Importing this loads nothing heavy."""
 
-import gc
 import importlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toprung.trainables import files
+from toprung.trainables.collector import uncollected
 from toprung.trainables.errors import BadInput
 
 if TYPE_CHECKING:
@@ -17,18 +16,6 @@ if TYPE_CHECKING:
 # Few, since every sweep waits for them; `result.plot` draws the others.
 SAVED = ("finalists", "convergence_epochs", "convergence_seconds", "parameters", "confusion")
 _SUFFIXES = ("png", "pdf")
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Drawing makes so many objects that the collector would walk the whole process several times."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def preload() -> None:
@@ -56,7 +43,7 @@ def write_report(result: "Result") -> Path:
     # All go first, so that a report that is cut short leaves none from an earlier one.
     for name, suffix in product(SAVED, _SUFFIXES):
         (plots / f"{name}.{suffix}").unlink(missing_ok=True)
-    with _uncollected():
+    with uncollected():
         for name, chart in saved.items():
             figure = draw(chart)
             for suffix in _SUFFIXES:

@@ -1,6 +1,7 @@
 """Between the planner and the slots, with or without Ray: hands out assignments and takes their reports."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from toprung.analysis import verdict
@@ -8,6 +9,7 @@ from toprung.sweeps.planner import Order, Planner
 from toprung.sweeps.runner.curves import Curves
 from toprung.sweeps.runner.errors import SweepFailed
 from toprung.sweeps.runner.folder import Folder
+from toprung.sweeps.runner.preflight import Probe
 from toprung.sweeps.runner.progress import Progress
 from toprung.sweeps.runner.store import Store
 from toprung.trainables.work import Assignment, Report
@@ -40,8 +42,8 @@ class Driver:
             return None
         trial = self.history.trials[order.trial]
         patience = self.history.spec["trial_timeout"] or max(LEAST_PATIENCE, PATIENCE_EPOCHS * self._slowest)
-        start = self._store.epoch(trial.id)
-        assignment = Assignment(trial.id, trial.config, trial.seed, order.task, start, order.rungs, patience)
+        start, precision = self._store.epoch(trial.id), self.history.spec["precision"]
+        assignment = Assignment(trial.id, trial.config, trial.seed, order.task, start, order.rungs, patience, precision)
         self.running[trial.id] = Running(assignment, time.monotonic())
         self._progress.began(trial, assignment)
         return assignment
@@ -116,6 +118,10 @@ class Driver:
         groups = len({trial.group for trial in self.history.trials})
         if len(self._failures) >= max(FAILURES_TO_STOP, 2 * groups):
             raise SweepFailed(f"the first {len(self._failures)} trials all failed alike:\n{error}")
+
+
+# Tries the models with a probe that a site supplies, and makes the driver that follows from what it found.
+Begin = Callable[[Probe], Driver]
 
 
 def _kind(error: str) -> str:

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -48,7 +48,7 @@ def forecast(history: History, code: dict[str, Path], inputs: Inputs, placement:
         workload = workload_for(history, Path(scratch), inputs, site)
         findings = preflight.check_models(history, partial(site.probe, workload), largest=site.gpu)
         precision, start_up = findings.precision(spec["precision"]), time.monotonic() - began
-        workload = replace(workload, settings=replace(workload.settings, precision=precision))
+        workload = workload.in_precision(precision)
         measures = [site.probe(workload, values) for values in _typical(history)]
         timed = preflight.Findings([m for m in measures if m and not m.error] or findings.measures)
         slots = site.size(findings.gpu_bytes)

@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +13,7 @@ from toprung import analysis
 from toprung.analysis import verdict
 from toprung.analysis.history import History
 from toprung.sweeps.runner import preflight
+from toprung.sweeps.runner.driver import Driver
 from toprung.sweeps.runner.errors import SweepFailed
 from toprung.sweeps.runner.folder import Folder, now, resume_command
 from toprung.sweeps.runner.interrupts import on_signal
@@ -49,13 +50,10 @@ def workload_for(history: History, folder: Path, inputs: Inputs, site: Site) -> 
     return Workload(settings, inputs.data, folder / "checkpoints", site.files, code, models, inputs.weights)
 
 
-def _run(folder: Folder, inputs: Inputs, site: Site, progress: Progress) -> str:
-    """Returns why it stopped."""
-    from toprung.sweeps.runner.driver import Driver
-
+def _begin(folder: Folder, site: Site, progress: Progress, probe: preflight.Probe) -> Driver:
+    """Try the models, and record how the sweep will run here."""
     history = folder.history
-    workload = workload_for(history, folder.path, inputs, site)
-    findings = preflight.check_models(history, partial(site.probe, workload), largest=site.gpu)
+    findings = preflight.check_models(history, probe, largest=site.gpu)
     precision = findings.precision(history.spec["precision"])
     slots = site.size(findings.gpu_bytes)
     changes: dict[str, Any] = {"precision": precision, "threads": site.threads}
@@ -74,10 +72,15 @@ def _run(folder: Folder, inputs: Inputs, site: Site, progress: Progress) -> str:
     )
     files.write(folder.path / "spec.yaml", dump(history.spec | {"timeout": allowed}))
     progress.say(f"{slots} slot{'s' * (slots > 1)}, {precision}; writing to {folder.path}")
-    driver = Driver(folder, Store(folder.path, history), progress, findings.epoch_seconds(precision))
     progress.start()
+    return Driver(folder, Store(folder.path, history), progress, findings.epoch_seconds(precision))
+
+
+def _run(folder: Folder, inputs: Inputs, site: Site, progress: Progress) -> str:
+    """Returns why it stopped."""
+    workload = workload_for(folder.history, folder.path, inputs, site)
     try:
-        site.run(driver, replace(workload, settings=replace(workload.settings, precision=precision)))
+        driver = site.run(workload, partial(_begin, folder, site, progress))
     finally:
         progress.stop()
     return "timeout" if driver.planner.timed_out else "finished"

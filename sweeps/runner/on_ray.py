@@ -4,22 +4,22 @@ import importlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from threading import Thread
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
 from toprung.cluster.slots import Request, Slots
+from toprung.sweeps.runner.driver import Begin, Driver
 from toprung.sweeps.runner.preflight import Values
-from toprung.sweeps.runner.progress import Progress
+from toprung.sweeps.runner.progress import WAITING_SECONDS, Progress
+from toprung.trainables.collector import uncollected
 from toprung.trainables.errors import BadInput
 from toprung.trainables.files import Files
 from toprung.trainables.watchdog import watchdog
 from toprung.trainables.work import Measure, Workload
-
-if TYPE_CHECKING:
-    from toprung.sweeps.runner.driver import Driver
 
 PROBE_PATIENCE = 120.0
 TUNE_SETTINGS = {
@@ -36,9 +36,10 @@ TUNE_SETTINGS = {
 
 
 def _measure(workload: Workload, values: Values, patience: float) -> Measure:
-    from toprung.trainables.devices import choose_device
-    from toprung.trainables.probe import measure
-    from toprung.trainables.stint import localize
+    with uncollected():
+        from toprung.trainables.devices import choose_device
+        from toprung.trainables.probe import measure
+        from toprung.trainables.stint import localize
 
     localize(workload)
     with watchdog(patience):
@@ -68,17 +69,32 @@ class OnRay:
                 self._request = wide
         self.threads = min(spec["threads"] or self._slots.threads, self._slots.threads)
 
+    def _import_tune(self) -> None:
+        with uncollected():
+            self._preloading.join()
+            importlib.import_module("toprung.sweeps.runner.tuning")
+
+    def _task(self, workload: Workload, values: Values, cpus: float) -> Any:
+        # A part of a GPU, since another sweep may hold some of every one.
+        task = ray.remote(num_cpus=cpus, num_gpus=0.25 * self.gpu, max_retries=0)
+        return task(_measure).remote(workload, values, self._patience)
+
     def probe(self, workload: Workload, values: Values) -> Measure | None:
         self._slots.demand(1)
-        # A part of a GPU, since another sweep may hold some of every one.
-        task = ray.remote(num_cpus=self._slots.resources().get("CPU", 0), num_gpus=0.25 * self.gpu, max_retries=0)
-        answer = task(_measure).remote(workload, values, self._patience)
+        answer = self._task(workload, values, self._slots.resources().get("CPU", 0))
         # The driver does its own slow imports while the worker imports torch.
-        self._preloading.join()
-        importlib.import_module("toprung.sweeps.runner.tuning")
+        self._import_tune()
+        return self._await(answer)
+
+    def _probe_in(self, slot: Any, workload: Workload, values: Values) -> Measure | None:
+        """In a slot's own process, which saves starting one. If that is lost, beside the slots, which hold the CPUs."""
+        measure = slot and self._await(slot.call.remote(_measure, workload, values, self._patience))
+        return measure or self._await(self._task(workload, values, cpus=0))
+
+    def _await(self, answer: Any) -> Measure | None:
         try:
-            if not ray.wait([answer], timeout=15)[0]:
-                self._progress.notice("Waiting for a slot to come free, receive the data and try the model")
+            if not ray.wait([answer], timeout=WAITING_SECONDS)[0]:
+                self._progress.waiting()
             measure: Measure = ray.get(answer)
         except RayTaskError as error:
             raise BadInput(f"a worker cannot run trials ({error.cause!r}); see `toprung doctor`") from None
@@ -94,7 +110,13 @@ class OnRay:
     def hardware(self) -> dict[str, str]:
         return self._slots.hardware()
 
-    def run(self, driver: "Driver", workload: Workload) -> None:
+    def run(self, workload: Workload, begin: Begin) -> Driver:
+        # How a GPU is shared depends on the probe, and callbacks would take a starting slot for a trial.
+        early = begin(partial(self.probe, workload)) if self.gpu or self._callbacks else None
+        self._import_tune()
         from toprung.sweeps.runner.tuning import run_on_ray
 
-        run_on_ray(driver, workload, self._slots, self._progress, self._callbacks)
+        def begin_in(slot: Any) -> Driver:
+            return begin(partial(self._probe_in, slot, workload))
+
+        return run_on_ray(early or begin_in, workload, self._slots, self._progress, self._callbacks)

@@ -23,6 +23,7 @@ from toprung.trainables.config import Value
 from toprung.trainables.work import Assignment
 
 LEADERS = 5
+WAITING_SECONDS = 15.0  # before a slow start is explained
 LOG_SECONDS = 10.0  # between a log's summaries, and between its lines about one trial's epochs
 
 
@@ -50,6 +51,9 @@ class Progress:
         if text not in self._noticed:
             self._noticed.add(text)
             self.say(text)
+
+    def waiting(self) -> None:
+        self.notice("Waiting for a slot to come free, receive the data and try the model")
 
     def start(self) -> None:
         self._began = self._logged[None] = time.monotonic()

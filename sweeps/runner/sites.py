@@ -2,18 +2,18 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from functools import partial
+from typing import Any, Protocol
 
+from toprung.sweeps.runner.driver import Begin, Driver
 from toprung.sweeps.runner.preflight import Values
 from toprung.sweeps.runner.progress import Progress
+from toprung.trainables.collector import uncollected
 from toprung.trainables.files import Files
 from toprung.trainables.watchdog import watchdog
 from toprung.trainables.work import Measure, Workload
-
-if TYPE_CHECKING:
-    from toprung.sweeps.runner.driver import Driver
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,16 @@ class Site(Protocol):
 
     def hardware(self) -> dict[str, str]: ...
 
-    def run(self, driver: "Driver", workload: Workload) -> None: ...
+    def run(self, workload: Workload, begin: Begin) -> Driver:
+        """Until the driver that `begin` makes is done."""
 
 
 class InProcess:
     def __init__(self, threads: int | None) -> None:
-        import torch
+        with uncollected():
+            import torch
 
-        from toprung.trainables.devices import choose_device
+            from toprung.trainables.devices import choose_device
 
         self._device = choose_device()
         self.files, self.gpu = Files(), self._device.type == "cuda"
@@ -67,9 +69,10 @@ class InProcess:
 
         return describe_device(self._device)
 
-    def run(self, driver: "Driver", workload: Workload) -> None:
+    def run(self, workload: Workload, begin: Begin) -> Driver:
         from toprung.trainables.stint import REPORT_SECONDS, Stint
 
+        driver = begin(partial(self.probe, workload))
         limited = driver.history.spec["trial_timeout"] is not None
         while assignment := driver.assign():
             stint = Stint(workload, assignment, self._device)
@@ -80,6 +83,7 @@ class InProcess:
                     report = stint.step()
                 going = driver.receive(assignment.trial, report)
             stint.close()
+        return driver
 
 
 def _preload() -> threading.Thread:
@@ -96,11 +100,7 @@ def _preload() -> threading.Thread:
     return thread
 
 
-@contextmanager
-def site_for(kind: str, spec: dict[str, Any], placement: Placement, progress: Progress) -> Iterator[Site]:
-    if kind == "train":
-        yield InProcess(spec["threads"])
-        return
+def _on_ray(stack: ExitStack, spec: dict[str, Any], placement: Placement, progress: Progress) -> Site:
     from toprung.cluster.connect import connect
     from toprung.cluster.embedded import environment
     from toprung.cluster.slots import Request
@@ -109,6 +109,18 @@ def site_for(kind: str, spec: dict[str, Any], placement: Placement, progress: Pr
     request = Request(placement.cpus_per_trial, placement.gpus_per_trial, placement.max_concurrent)
     preloading = _preload()
     # Before Ray has threads: one of them reading the environment while it grows crashes the process.
-    with environment(TUNE_SETTINGS), connect(placement.address, dashboard=placement.dashboard) as connection:
-        progress.say(f"Ray dashboard: {connection.dashboard}")
-        yield OnRay(connection.files, request, spec, placement.callbacks, progress, preloading)
+    stack.enter_context(environment(TUNE_SETTINGS))
+    connection = stack.enter_context(connect(placement.address, dashboard=placement.dashboard))
+    progress.say(f"Ray dashboard: {connection.dashboard}")
+    return OnRay(connection.files, request, spec, placement.callbacks, progress, preloading)
+
+
+@contextmanager
+def site_for(kind: str, spec: dict[str, Any], placement: Placement, progress: Progress) -> Iterator[Site]:
+    if kind == "train":
+        yield InProcess(spec["threads"])
+        return
+    with ExitStack() as stack:
+        with uncollected():
+            site = _on_ray(stack, spec, placement, progress)
+        yield site

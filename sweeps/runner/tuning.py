@@ -3,9 +3,10 @@
 import logging
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,24 +21,40 @@ from toprung.cluster.slots import Slots
 from toprung.sweeps.runner.driver import Driver
 from toprung.sweeps.runner.errors import SweepFailed
 from toprung.sweeps.runner.interrupts import Interrupted, on_signal
-from toprung.sweeps.runner.progress import Progress
+from toprung.sweeps.runner.progress import WAITING_SECONDS, Progress
+from toprung.trainables.errors import BadInput
 from toprung.trainables.tune import KEY, Slot, tune_config
 from toprung.trainables.work import Report, Workload
 
 TICK_SECONDS = 1.0
+# Makes the driver, given the actor of the first slot to start, or None if that was lost.
+BeginIn = Callable[[Any], Driver]
 
 
 class _Desk:
     """What Tune's three hooks share. An error in a hook would be lost inside Tune, so it halts the sweep instead."""
 
-    def __init__(self, driver: Driver, slots: Slots, progress: Progress, every_epoch: bool) -> None:
-        self.driver, self._slots, self._progress, self._every_epoch = driver, slots, progress, every_epoch
+    def __init__(self, driver: Driver | BeginIn, slots: Slots, progress: Progress, every_epoch: bool) -> None:
+        self._driver, self._slots, self._progress, self._every_epoch = driver, slots, progress, every_epoch
+        self._starting = 0  # slots that were asked for before there was a driver, and have not yet reported
         self.halted: BaseException | None = None
         self.live: dict[str, Trial] = {}
         self._alone: set[int] = set()  # trials that ran out of memory on a shared GPU
         self._waiting_alone: set[int] = set()
-        self._metrics = Metrics(driver.history.spec["name"])
-        self._ticked = 0.0
+        self._made, self._ticked = time.monotonic(), 0.0
+
+    @property
+    def driver(self) -> Driver:
+        assert isinstance(self._driver, Driver)
+        return self._driver
+
+    @property
+    def _begun(self) -> bool:
+        return isinstance(self._driver, Driver)
+
+    @cached_property
+    def _metrics(self) -> Metrics:
+        return Metrics(self.driver.history.spec["name"])
 
     def halt(self, cause: BaseException) -> None:
         self.halted = self.halted or cause
@@ -46,29 +63,48 @@ class _Desk:
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, SweepFailed) as error:
+        except (BadInput, Interrupted, OSError, SweepFailed) as error:
             self.halt(error)
 
     def suggest(self) -> dict[str, Any] | str | None:
+        if self.halted:
+            return Searcher.FINISHED
+        running = len(self.driver.running) if self._begun else 0
         # While a trial waits for a whole GPU, reused actors must not keep taking the parts that come free.
-        if not self.halted and (self._waiting_alone or len(self.driver.running) >= self._slots.count()):
+        if self._waiting_alone or running + self._starting >= self._slots.count():
             return None
+        if not self._begun:
+            self._starting += 1
+            return tune_config(None, self._slots.resources())
         with self._guard():
-            if not self.halted and (assignment := self.driver.assign()):
+            if assignment := self.driver.assign():
                 if self._every_epoch:
                     assignment = replace(assignment, rungs=tuple(range(1, self.driver.history.spec["epochs"])))
                 if assignment.trial in self._alone:
                     self._waiting_alone.add(assignment.trial)
                 return tune_config(assignment, self._slots.resources(alone=assignment.trial in self._alone))
-        return None if self.driver.running and not self.halted else Searcher.FINISHED
+        return None if running and not self.halted else Searcher.FINISHED
 
     def started(self, trial: Trial) -> None:
         self.live[trial.trial_id] = trial
-        self._waiting_alone.discard(_number(trial))
-        self.driver.running[_number(trial)].heard = time.monotonic()
+        if (number := _number(trial)) is not None:
+            self._waiting_alone.discard(number)
+            self.driver.running[number].heard = time.monotonic()
+
+    def _slot_is_up(self, trial: Trial, actor: Any) -> None:
+        """The first slot to report tries the models, while the others finish starting."""
+        self._starting -= 1
+        self.live.pop(trial.trial_id, None)
+        if not self.halted and not isinstance(self._driver, Driver):
+            with self._guard(), on_signal():
+                self._driver = self._driver(actor)
+        if self.halted and actor:
+            ray.kill(actor)
 
     def receive(self, trial: Trial, report: Report) -> bool:
-        number = _number(trial)
+        if (number := _number(trial)) is None:
+            self._slot_is_up(trial, trial.temporary_state.ray_actor)
+            return False
         shared = 0 < trial.config[KEY]["resources"].get("GPU", 0) < 1
         if retry := report.fault == "memory" and shared:
             self._alone.add(number)
@@ -80,11 +116,13 @@ class _Desk:
         return False
 
     def lose(self, trial: Trial) -> None:
+        if (number := _number(trial)) is None:
+            return self._slot_is_up(trial, None)
         self.live.pop(trial.trial_id, None)
-        self._waiting_alone.discard(_number(trial))
+        self._waiting_alone.discard(number)
         with self._guard():
             if not self.halted:
-                self.driver.lose(_number(trial), f"the worker was lost: {trial.get_error() or 'no cause is known'}")
+                self.driver.lose(number, f"the worker was lost: {trial.get_error() or 'no cause is known'}")
 
     def tick(self) -> None:
         if self.halted:
@@ -93,6 +131,9 @@ class _Desk:
                 if actor := trial.temporary_state.ray_actor:
                     ray.kill(actor)
             self.live.clear()
+        elif not self._begun:
+            if time.monotonic() - self._made > WAITING_SECONDS:
+                self._progress.waiting()
         elif time.monotonic() - self._ticked >= TICK_SECONDS:
             driver, remaining = self.driver, self.driver.planner.remaining()
             self._metrics.update(*self._progress.tick(remaining, len(driver.running)))
@@ -101,8 +142,10 @@ class _Desk:
             self._ticked = time.monotonic()
 
 
-def _number(trial: Trial) -> int:
-    return int(trial.config[KEY]["assignment"]["trial"])
+def _number(trial: Trial) -> int | None:
+    """None for one that only starts a slot."""
+    number: int | None = trial.config[KEY]["assignment"].get("trial")
+    return number
 
 
 class _Hook:
@@ -164,7 +207,9 @@ def _quiet_tune() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def run_on_ray(driver: Driver, workload: Workload, slots: Slots, progress: Progress, callbacks: Sequence[Any]) -> None:
+def run_on_ray(
+    driver: Driver | BeginIn, workload: Workload, slots: Slots, progress: Progress, callbacks: Sequence[Any]
+) -> Driver:
     """Until the planner is done. Raises what halted the sweep, if anything did."""
     desk = _Desk(driver, slots, progress, every_epoch=bool(callbacks))
     slot = tune.with_parameters(Slot, workload=workload)
@@ -191,3 +236,4 @@ def run_on_ray(driver: Driver, workload: Workload, slots: Slots, progress: Progr
         )
     if desk.halted:
         raise desk.halted
+    return desk.driver
