@@ -109,3 +109,11 @@ class History:
         """The epoch that gives a trial its score and its weights, among its first `epochs`."""
         rows = trial.epochs[:epochs]
         return max(rows, key=self.merit) if self.spec["keep"] == "best" else rows[-1]
+
+    def outlook(self, trial: Trial, epochs: int | None = None) -> float:
+        """A trial's merit after its first `epochs`, with what it stands to gain there as its rate falls."""
+        return max(self.merit(self.kept(trial, epochs)), self.annealed_merit(trial.epochs[:epochs][-1]))
+
+    def annealed_merit(self, row: Mapping[str, Any]) -> float:
+        """Minus infinity for an epoch that has no such estimate."""
+        return self.merit({self.metric: row.get("annealed")})

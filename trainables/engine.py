@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from toprung.trainables import schedules
 from toprung.trainables.augment import Augment
+from toprung.trainables.average import Average
 from toprung.trainables.classifier import Classifier
 from toprung.trainables.config import METRICS, Config, steps_per_epoch
 from toprung.trainables.data.types import Prepared
@@ -28,6 +29,11 @@ from toprung.trainables.work import Settings
 # Batches are prepared together up to this many input values: enough to spread the overhead, few enough to stay cached.
 _CHUNK_VALUES = 1 << 19
 _LATEST, _UPDATE, _MERIT = "toprung/latest/", "toprung/update/", "toprung/merit"
+Hook = Callable[[], None]  # called after each step
+
+
+def _nothing() -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -74,11 +80,22 @@ class Engine:
         draws = self._augment.draw(images, generator).to(self.device) if self._augment else None
         steps = steps_per_epoch(images, config.batch_size)
         sizes = [config.batch_size] * (steps - 1) + [images - config.batch_size * (steps - 1)]
-        shape = (steps, self.settings.epochs, config.warmup, config.lr_floor)
-        shares = (schedules.factor(config.schedule, self.epoch * steps + step, *shape) for step in range(steps))
-        return Plan(rows, draws, sizes, [config.peak_lr * share for share in shares])
+        return Plan(rows, draws, sizes, [self._rate(self.epoch * steps + step, steps) for step in range(steps)])
 
-    def steps(self, rows: Tensor, draws: Tensor | None, sizes: list[int], rates: list[Rate]) -> Tensor:
+    def _rate(self, step: int, steps: int) -> float:
+        """At a step of the whole trial, whose epochs have `steps` each."""
+        config = self.config
+        shape = (steps, self.settings.epochs, config.warmup, config.lr_floor)
+        return config.peak_lr * schedules.factor(config.schedule, step, *shape)
+
+    def _fall(self, plan: Plan) -> float:
+        """The share of the rate at the end of an epoch that will be gone by the end of the trial."""
+        steps = len(plan.sizes)
+        return max(0, 1 - self._rate(steps * self.settings.epochs - 1, steps) / plan.rates[-1])
+
+    def steps(
+        self, rows: Tensor, draws: Tensor | None, sizes: list[int], rates: list[Rate], after: Hook = _nothing
+    ) -> Tensor:
         """Train on some consecutive batches. Returns their summed loss and right answers, left on the device."""
         images, labels = self.train.take(rows), self.train.labels.index_select(0, rows.to(self.device))
         if self._augment and draws is not None:
@@ -88,11 +105,12 @@ class Engine:
         for batch, truth, rate in batches:
             outputs.append(self.gradient(batch, truth))
             self.update(rate)
+            after()
         logits = torch.cat(outputs).float()
         return torch.stack([F.cross_entropy(logits, labels, reduction="sum"), (logits.argmax(1) == labels).sum()])
 
     @torch.no_grad()
-    def fit(self, plan: Plan, limit: int | None = None) -> Tensor:
+    def fit(self, plan: Plan, limit: int | None = None, after: Hook = _nothing) -> Tensor:
         """Take the plan's steps, or its first `limit`, with no wait for the device."""
         self.model.train()
         if self.config.freeze == "backbone":
@@ -100,31 +118,34 @@ class Engine:
                 if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.SyncBatchNorm):
                     module.eval()
         sizes, totals = plan.sizes[:limit], torch.zeros(2, device=self.device)
-        replayed = self.graph.replay(plan, sizes, totals) if self.graph else 0
+        replayed = self.graph.replay(plan, sizes, totals, after) if self.graph else 0
         starts = [0, *accumulate(sizes)]
         together = max(1, _CHUNK_VALUES // (sizes[0] * self.train.images[0].numel()))
         for first in range(replayed, len(sizes), together):
             last = min(first + together, len(sizes))
             part = slice(starts[first], starts[last])
             draws = None if plan.draws is None else plan.draws[part]
-            totals += self.steps(plan.rows[part], draws, sizes[first:last], list(plan.rates[first:last]))
+            totals += self.steps(plan.rows[part], draws, sizes[first:last], list(plan.rates[first:last]), after)
         return totals
 
-    def run_epoch(self) -> dict[str, Any]:
-        """Train and validate. The result has the fields of an `epoch` event."""
-        began = time.perf_counter()
-        plan = self.plan()
-        loss, right = self.fit(plan).tolist()
+    def _validate(self) -> dict[str, float]:
         scores = self.classifier.score(self.val.images, self.val.labels)
+        return {"val_loss": scores.loss, "val_accuracy": scores.accuracy, "val_macro_f1": scores.macro_f1}
+
+    def run_epoch(self, ranked: bool = False) -> dict[str, Any]:
+        """Train and validate. The result has the fields of an `epoch` event, `annealed` only if it is `ranked`."""
+        began, metric = time.perf_counter(), self.settings.metric
+        plan = self.plan()
+        fall = self._fall(plan) if ranked else 0
+        average = Average(self.model, len(plan.sizes)) if fall else None
+        loss, right = self.fit(plan, after=average or _nothing).tolist()
         self.epoch += 1
-        measured = {
-            "train_loss": loss / len(self.train),
-            "train_accuracy": right / len(self.train),
-            "val_loss": scores.loss,
-            "val_accuracy": scores.accuracy,
-            "val_macro_f1": scores.macro_f1,
-        }
-        merit = METRICS[self.settings.metric] * measured[self.settings.metric]
+        measured = {"train_loss": loss / len(self.train), "train_accuracy": right / len(self.train), **self._validate()}
+        if average:
+            with average.applied():
+                # The shaking goes with the rate, so a trial gains only as much as its rate has yet to fall.
+                measured["annealed"] = measured[metric] + fall * (self._validate()[metric] - measured[metric])
+        merit = METRICS[metric] * measured[metric]
         if self.settings.keep == "best" and (self._kept is None or merit > self._kept[0]):
             self._kept = (merit, self.classifier.weights())
         row: dict[str, Any] = {name: value if math.isfinite(value) else None for name, value in measured.items()}

@@ -55,7 +55,7 @@ class Dense:
         self._working_grads = [grad.to(dtype) for grad in self._grads]
         self._copied = dtype != torch.float32
         self._weights, self._biases = self._working[::2], self._working[1::2]
-        self._transposed = [weight.T for weight in self._weights]
+        self._transposed, self._last_bias = [weight.T for weight in self._weights[:-1]], self._biases[-1][:, None]
         classes = layers[-1][0].out_features
         self._targets = torch.eye(classes) * (1 - smoothing) + smoothing / classes
 
@@ -87,12 +87,13 @@ class Dense:
                 working.copy_(master)
         inputs = [images.flatten(1)]
         for bias, transposed, dropout, scale in zip(
-            self._biases, self._transposed[:-1], self._dropouts, self._scales, strict=False
+            self._biases, self._transposed, self._dropouts, self._scales, strict=False
         ):
             hidden = torch.addmm(bias, inputs[-1], transposed).relu_()
             inputs.append(hidden.mul_(dropout.mask(hidden)).mul_(scale) if dropout else hidden)
-        logits = torch.addmm(self._biases[-1], inputs[-1], self._transposed[-1])
-        error = logits.softmax(1, dtype=torch.float32).sub_(self._targets.index_select(0, labels))
+        # A row for each class, since a row of ten scores is too short for vector units.
+        logits = torch.addmm(self._last_bias, self._weights[-1], inputs[-1].T)
+        error = logits.softmax(0, dtype=torch.float32).T.sub_(self._targets.index_select(0, labels))
         error = error.div_(len(labels)).to(logits.dtype)
         for layer in reversed(range(len(inputs))):
             torch.mm(error.T, inputs[layer], out=self._working_grads[2 * layer])
@@ -105,4 +106,4 @@ class Dense:
         if self._copied:
             for grad, working in zip(self._grads, self._working_grads, strict=True):
                 grad.copy_(working)
-        return logits
+        return logits.T

@@ -12,7 +12,7 @@ from toprung.trainables.optimizers import OPTIMIZERS
 from toprung.trainables.updates import RULES
 
 if TYPE_CHECKING:
-    from toprung.trainables.engine import Engine, Plan
+    from toprung.trainables.engine import Engine, Hook, Plan
 
 _CHECKED_STEPS = 3
 _TOLERANCE = 0.1  # of the distance that the weights moved; a graph that skips or repeats work is far past it
@@ -57,7 +57,7 @@ class Graph:
         fused = OPTIMIZERS[engine.config.optimizer].rule in RULES
         self.refusal: str | None = None if fused else f"{engine.config.optimizer} keeps state outside the GPU"
 
-    def replay(self, plan: "Plan", sizes: list[int], totals: Tensor) -> int:
+    def replay(self, plan: "Plan", sizes: list[int], totals: Tensor, after: "Hook") -> int:
         """Take the leading steps of full size, adding to `totals`. Returns how many, if any."""
         steps = sizes.count(sizes[0])
         if self._captured is None and self.refusal is None and steps >= _CHECKED_STEPS:
@@ -68,6 +68,7 @@ class Graph:
         tape.rewind(plan)
         for _ in range(steps):
             graph.replay()
+            after()
         totals += tape.totals
         return steps
 

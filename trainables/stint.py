@@ -100,14 +100,14 @@ class Stint:
         """Returns whether a checkpoint is due."""
         began = time.monotonic()
         while True:
-            row = engine.run_epoch()
+            row = engine.run_epoch(ranked=engine.epoch + 1 in self._assignment.rungs)
             report.rows.append(row)
             self._unsaved += row["seconds"]
             if engine.graph and engine.graph.refusal:
                 report.notice = f"{engine.config.model} trains without a CUDA graph: {engine.graph.refusal}"
             if row["train_loss"] is None or row["val_loss"] is None:
                 return False
-            if engine.epoch in (*self._assignment.rungs, engine.settings.epochs):
+            if engine.epoch in (*self._assignment.stops, engine.settings.epochs):
                 return True
             if self._unsaved + row["seconds"] > UNSAVED_SECONDS:
                 return True

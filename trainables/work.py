@@ -52,7 +52,8 @@ class Assignment:
     seed: int
     task: Literal["train", "test"] = "train"
     start: int = 0  # the epoch of its checkpoint
-    rungs: tuple[int, ...] = ()
+    stops: tuple[int, ...] = ()  # the epochs after which it saves and asks whether to go on
+    rungs: tuple[int, ...] = ()  # those of them at which it is ranked against other trials
     patience: float = 600.0  # seconds without a report after which it counts as hung
     precision: str = "fp32"  # chosen after the slots have started, so their workload cannot say it
 

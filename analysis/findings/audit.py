@@ -17,7 +17,7 @@ def _agreement(history: History, search: list[Trial], done: list[Trial]) -> tupl
     stops = Counter(t.audited_from or len(t.epochs) for t in search if t.state == "pruned" or t.audited_from)
     finals, found = [merit(history, trial) for trial in done], []
     for rung in sorted(rung for rung, _ in stops.most_common(_RUNGS)) if len(done) >= FEWEST else []:
-        early = [history.merit(history.kept(trial, rung)) for trial in done]
+        early = [history.outlook(trial, rung) for trial in done]
         if (correlation := ranks.spearman(early, finals)) is not None:
             found.append(Agreement(rung, len(done), correlation))
     return tuple(found)

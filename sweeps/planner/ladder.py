@@ -42,11 +42,12 @@ class Ladder:
                 rung.remove(trial.id)
             return
         if reached:
-            self._alive.put(trial.id, (reached, history.merit(history.kept(trial))))
+            self._alive.put(trial.id, (reached, history.outlook(trial)))
         top = trial.audited_from or reached  # the audit takes no place at the rungs above
         for epoch, rung in self.rungs.items():
             if since and since <= epoch <= top:
                 level = policy.level([history.merit(row) for row in trial.epochs[:epoch]])
+                level = max(level, history.annealed_merit(trial.epochs[epoch - 1]))
                 error = (history.sign > 0) - level  # a loss as it is, or what an accuracy lacks of 1
                 rung.arrive(trial.id, error, policy.starts_slowly(trial.config, self._epochs, min(self.rungs)))
         held = trial.state == "pruned" and reached in self.rungs

@@ -24,7 +24,8 @@ _SEED_STRIDE = 1000
 class Order:
     trial: int
     task: Literal["train", "test"]
-    rungs: tuple[int, ...] = ()  # the epochs after which the trial may be stopped
+    stops: tuple[int, ...] = ()  # the epochs after which the trial may be stopped
+    rungs: tuple[int, ...] = ()  # the epochs at which it is ranked
 
 
 @dataclass(frozen=True)
@@ -200,7 +201,7 @@ class Planner:
         leaders = [trial for group in self._groups.values() for trial in group.ladder.leaders(1)]
         if not leaders:
             return next((t for t in (*self._running.values(), *self._cut.values()) if t.stage == "search"), None)
-        leader = max(leaders, key=lambda trial: (len(trial.epochs), history.merit(history.kept(trial))))
+        leader = max(leaders, key=lambda trial: (len(trial.epochs), history.outlook(trial)))
         return None if leader.state == "complete" else leader
 
     def _options(self) -> Iterator[Callable[[], Order]]:
@@ -293,9 +294,10 @@ class Planner:
         return self._order(trial)
 
     def _order(self, trial: Trial) -> Order:
+        rungs = tuple(self._rungs(trial))
         # Time can run out after any epoch.
-        stops = self._rungs(trial) if self._spec["timeout"] is None else range(1, self._spec["epochs"])
-        return Order(trial.id, "train", tuple(epoch for epoch in stops if epoch > len(trial.epochs)))
+        stops = rungs if self._spec["timeout"] is None else range(1, self._spec["epochs"])
+        return Order(trial.id, "train", tuple(epoch for epoch in stops if epoch > len(trial.epochs)), rungs)
 
     def _test(self, trial: Trial) -> Order:
         self._testing.add(trial.id)

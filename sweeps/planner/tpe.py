@@ -53,7 +53,7 @@ class Tpe:
         if not trial.epochs:
             return TrialState.RUNNING, 0, _WORST
         state = TrialState.COMPLETE if trial.state == "complete" else TrialState.PRUNED
-        return state, len(trial.epochs), max(self._history.merit(self._history.kept(trial)), _WORST)
+        return state, len(trial.epochs), max(self._history.outlook(trial), _WORST)
 
     def tell(self, trial: Trial) -> FrozenTrial:
         """A trial as Optuna sees it."""

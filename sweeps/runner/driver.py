@@ -43,7 +43,9 @@ class Driver:
         trial = self.history.trials[order.trial]
         patience = self.history.spec["trial_timeout"] or max(LEAST_PATIENCE, PATIENCE_EPOCHS * self._slowest)
         start, precision = self._store.epoch(trial.id), self.history.spec["precision"]
-        assignment = Assignment(trial.id, trial.config, trial.seed, order.task, start, order.rungs, patience, precision)
+        assignment = Assignment(
+            trial.id, trial.config, trial.seed, order.task, start, order.stops, order.rungs, patience, precision
+        )
         self.running[trial.id] = Running(assignment, time.monotonic())
         self._progress.began(trial, assignment)
         return assignment

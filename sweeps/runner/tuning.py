@@ -79,7 +79,7 @@ class _Desk:
         with self._guard():
             if assignment := self.driver.assign():
                 if self._every_epoch:
-                    assignment = replace(assignment, rungs=tuple(range(1, self.driver.history.spec["epochs"])))
+                    assignment = replace(assignment, stops=tuple(range(1, self.driver.history.spec["epochs"])))
                 if assignment.trial in self._alone:
                     self._waiting_alone.add(assignment.trial)
                 return tune_config(assignment, self._slots.resources(alone=assignment.trial in self._alone))

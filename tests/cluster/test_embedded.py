@@ -80,7 +80,7 @@ def test_embedded_ray_is_private_and_calls_nobody(alone):
 def test_signals_reach_only_the_driver_and_ray_dies_with_it(alone):
     _, env = alone
     with driver(env, dashboard=False) as (child, _, family):
-        assert not any("monitor.py" in word for process in family for word in process.cmdline())
+        assert not any(re.search("(monitor|dashboard).py", word) for one in family for word in one.cmdline())
         os.killpg(child.pid, signal.SIGINT)  # as a terminal sends Ctrl-C
         assert child.stdout.readline().strip() == env["HOME"]
         child.terminate()

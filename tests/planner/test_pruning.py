@@ -45,7 +45,7 @@ def test_many_slots_stay_fed_without_overspending(method):
 def test_without_pruning_every_trial_finishes():
     world = World(space=LINE, curve=steady, pruning="none", seeds=2, trials=6).run(2)
     assert len(world.trials(state="complete")) == 6
-    assert not any(order.rungs for order in world.orders)
+    assert not any(order.stops or order.rungs for order in world.orders)
 
 
 def test_a_slow_compared_value_is_not_pruned_by_a_fast_one():
@@ -65,6 +65,27 @@ def test_a_schedule_that_starts_slowly_can_win(slow):
 
     world = World(space=LINE | slow, curve=curve, trials=48).run(2)
     assert [trial.config[name] for trial in world.tested()] == [value]
+
+
+@pytest.mark.parametrize("metric", ["val_accuracy", "val_loss"])
+@pytest.mark.parametrize("annealed", ["true", "worse", "not finite"])
+def test_rungs_see_through_noise_by_the_annealed_score_unless_it_is_worse(metric, annealed):
+    def shaken(trial, epoch):
+        return steady(trial, epoch) - (epoch < 9) * Random(repr((trial.id, epoch))).random() / 4
+
+    def score(trial, epoch):
+        accuracy = steady(trial, epoch) if annealed == "true" else trial.config["dropout"] / 10
+        return None if annealed == "not finite" else 1 - accuracy if metric == "val_loss" else accuracy
+
+    def finishers(**options):
+        """Their true ranks."""
+        world = World(space=LINE, curve=shaken, trials=96, metric=metric, **options).run(2)
+        ranked = sorted(world.trials(), key=lambda trial: trial.config["dropout"])
+        return [rank for rank, trial in enumerate(ranked) if trial.state == "complete"]
+
+    best, unaided = list(range(6)), finishers()
+    assert unaided != best
+    assert finishers(annealed=score) == (best if annealed == "true" else unaided)
 
 
 @pytest.mark.parametrize(("spread", "stopped"), [(0.01, False), (1.0, True)])

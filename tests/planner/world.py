@@ -58,11 +58,11 @@ class Crash(Exception):
 class World:
     """An epoch takes one second. `curve(trial, epoch)` gives its accuracy, or raises to fail the trial."""
 
-    def __init__(self, events=None, curve=bowl, changes=None, **spec):
+    def __init__(self, events=None, curve=bowl, changes=None, annealed=None, **spec):
         self.events = list(
             events or [{"event": "sweep", "kind": "sweep", "format": 1, "spec": SPEC | spec, "data": DATA, "clock": 0}]
         )
-        self.history, self.curve = History(self.events), curve
+        self.history, self.curve, self.annealed = History(self.events), curve, annealed
         self.now, self.crash_at = self.history.clock, None
         self.trained, self.orders = 0, []
         self.record({"event": "start", "changes": changes or {}})
@@ -100,9 +100,10 @@ class World:
             self.planner.fail(trial.id, str(error), retry=isinstance(error, ConnectionError))
             return False
         self.trained += 1
-        goes_on = self.planner.epoch(trial.id, row(epoch, accuracy))
+        extra = {"annealed": self.annealed(trial, epoch)} if self.annealed and epoch in order.rungs else {}
+        goes_on = self.planner.epoch(trial.id, row(epoch, accuracy) | extra)
         assert goes_on == (trial.state == "running")
-        assert trial.state != "pruned" or epoch in order.rungs
+        assert trial.state != "pruned" or epoch in order.stops
         return goes_on
 
     def trials(self, stage="search", state=None):

@@ -68,6 +68,19 @@ def test_each_fault_is_recorded_and_the_sweep_goes_on(sweep):
     assert "Traceback" not in done.stderr
 
 
+def test_a_slot_that_dies_while_it_tries_the_model_is_replaced(shell, tmp_path):
+    (tmp_path / "net.py").write_text(FAULTY_MODEL.replace("steps > 60", "steps > 0"))
+    shell.env["TEST_MARK"] = str(tmp_path / "mark")
+    options = ["--dataset", "digits", "--model", "net.py:build", "--set", "fault=dies once", "--trials", 6]
+    shell.toprung(
+        "run", "learning_rates", *options, "--set", "schedule=cosine", "--epochs", 3, "--seeds", 0, "--out", "out"
+    )
+    trials = analysis.load(tmp_path / "out").history.trials
+    assert (tmp_path / "mark").exists()
+    assert not any(trial.error for trial in trials)
+    assert {row["epoch"] for trial in trials for row in trial.epochs if "annealed" in row} == {1}
+
+
 def test_trials_that_all_fail_alike_stop_the_sweep_and_show_the_error_once(sweep):
     done, result = sweep("trials: 50\nspace: {fault: raises, batch_size: 128}", status=1)
     assert done.stderr.count('line 12, in forward\n    raise KeyError("the user\'s own mistake")') == 1
