@@ -1,10 +1,10 @@
-"""Decoding photographs: toprung against plain Pillow on all cores, and again from the cache.
+"""Decoding photographs: toprung against plain Pillow on all cores; as a whole dataset; and from the cache.
 
-    python benchmarks/decode.py [--photos FOLDER] [--count 3000] [--size 128]
+    python benchmarks/decode.py [--photos FOLDER] [--count 3000] [--size 128] [--width 500]
     python benchmarks/decode.py --memory 100000
 
 FOLDER has a folder of photographs for each class; they are repeated up to the count. Without it, the photographs are
-synthetic 500×375 JPEG files. Each contender is a fresh process, timed from after its start to its result.
+synthetic 4:3 JPEG files. Each contender is a fresh process, timed from after its start to its result.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from toprung.trainables.data.images import find_images
+from toprung.trainables.data.images import decode, find_images
 from toprung.trainables.data.threads import cores
 
 
@@ -37,7 +37,9 @@ def plain(path: Path, size: int, draft: bool) -> bytes:
 
 def contend(who: str, folder: Path, size: int) -> None:
     start, before = time.perf_counter(), sum(os.times()[:4])
-    if who.startswith("toprung"):
+    if who == "toprung":
+        count = sum(map(len, decode(find_images([folder]), size, size, deep=False)))
+    elif who.startswith("toprung"):
         from toprung.trainables.data.prepare import prepare
         from toprung.trainables.data.types import DataSpec
 
@@ -78,6 +80,7 @@ def main() -> None:
     parser.add_argument("--photos", type=Path)
     parser.add_argument("--count", type=int, default=3000)
     parser.add_argument("--size", type=int, default=128)
+    parser.add_argument("--width", type=int, default=500, help="of the synthetic photographs")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--memory", type=int, metavar="COUNT", help="print the peak memory for this many images")
     parser.add_argument("--contend", help=argparse.SUPPRESS)
@@ -86,11 +89,12 @@ def main() -> None:
         return contend(options.contend, options.photos, options.size)
 
     count = options.memory or options.count
-    names = ["Pillow", "Pillow with draft", "toprung", "toprung, cached"][2 if options.memory else 0 :]
+    names = ["Pillow", "Pillow with draft", "toprung", "toprung, dataset", "toprung, cached"]
+    names = names[3 if options.memory else 0 :]
     runs: dict[str, list[list[float]]] = {who: [] for who in names}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "photos")
-        lay_out(folder, options.photos, count, (32, 32) if options.memory else (500, 375))
+        lay_out(folder, options.photos, count, (32, 32) if options.memory else (options.width, options.width * 3 // 4))
         for _ in range(1 if options.memory else options.repeats):
             shutil.rmtree(folder.parent / "cache", ignore_errors=True)
             for who in names:

@@ -8,6 +8,7 @@ import typer
 
 from toprung.sweeps.cli import options as o
 from toprung.sweeps.cli.output import show_answer, show_json, show_table, working
+from toprung.trainables.collector import uncollected
 from toprung.trainables.errors import BadInput
 
 
@@ -48,7 +49,8 @@ def predict(
     with working():
         paths = find_images([path.expanduser() for path in images])
 
-        from toprung.trainables.saved import SavedModel
+        with uncollected():
+            from toprung.trainables.saved import SavedModel
 
         answers = SavedModel(folder.expanduser(), trust_code).predict(paths)
     rows = [(str(path), label, probability) for path, (label, probability) in zip(paths, answers, strict=True)]

@@ -9,6 +9,7 @@ from toprung.analysis.classes import ClassReport, class_report
 from toprung.sweeps.runner.api import same_data
 from toprung.sweeps.spec import Sweep
 from toprung.trainables import usercode
+from toprung.trainables.collector import uncollected
 from toprung.trainables.data.images import composed, find_images
 from toprung.trainables.data.prepare import prepare
 from toprung.trainables.data.types import SPLITS
@@ -42,7 +43,8 @@ def evaluate(
     ):
         return best.classes_split, best.classes
 
-    from toprung.trainables.saved import SavedModel
+    with uncollected():
+        from toprung.trainables.saved import SavedModel
 
     model, spec = SavedModel(folder, trust_code), history.spec
     if dataset and not split and (labelled := _class_folders(Path(dataset).expanduser(), model.info.classes)):

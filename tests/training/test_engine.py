@@ -7,12 +7,14 @@ import torch
 import torch.nn.functional as F
 from sklearn.metrics import f1_score
 from torch import nn, optim
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from toprung.trainables.config import steps_per_epoch
 from toprung.trainables.gradients import Autograd, Dense
 from toprung.trainables.graph import Tape
 from toprung.trainables.optimizers import OPTIMIZERS
 from toprung.trainables.schedules import SCHEDULES, factor
+from toprung.trainables.updates import RULES
 
 PLAIN = {
     "sgd": optim.SGD,
@@ -191,6 +193,30 @@ def test_the_step_that_a_cuda_graph_captures_trains_as_the_loop_does(engine, opt
         for _ in range(5):
             tape()
     torch.testing.assert_close(tape.totals, totals, rtol=1e-4, atol=0)
+
+
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.seen.append(func)
+        return func(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("optimizer", [name for name, kind in OPTIMIZERS.items() if kind.rule in RULES])
+@pytest.mark.parametrize("model", ["mlp", "cnn3"])
+def test_the_captured_step_reads_no_value_back_and_takes_none_from_the_host(engine, optimizer, model):
+    """A graph can hold neither."""
+    values = {"augment": "flip+crop+rotate", "class_weight": "balanced", "label_smoothing": 0.1, "dropout": 0.0}
+    taped = engine(model=model, optimizer=optimizer, weight_decay=0.01, **values)
+    tape = Tape(taped, taped.plan())
+    with torch.no_grad(), Operations() as operations:
+        tape()
+    unfit = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+    assert len(operations.seen) > 50
+    assert not [op for op in operations.seen if unfit & set(op.tags) or op is torch.ops.aten.lift_fresh.default]
 
 
 def test_a_model_with_unused_and_shared_weights_trains(engine):
