@@ -4,9 +4,6 @@ A high rate shakes the weights about a good place. Their mean scores much as the
 so it ranks unfinished trials far better than the latest weights do.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import torch
 from torch import Tensor, nn
 
@@ -19,33 +16,36 @@ class Average:
         self._model = model
         self._marks = {steps - int(steps * LAST_SHARE * sample / SAMPLES) for sample in range(SAMPLES)}
         self._step = self._count = 0
+        self._live: dict[str, Tensor] = {}
         self._means: list[Tensor] = []
 
-    def _live(self) -> list[Tensor]:
-        """Other buffers than a norm's statistics may be masks or counters, which have no mean."""
-        statistics = (t for name, t in self._model.named_buffers() if name.endswith(("running_mean", "running_var")))
-        weights = (weight for weight in self._model.parameters() if weight.requires_grad)
-        return [tensor.detach() for tensor in (*weights, *statistics)]
+    @staticmethod
+    def suits(model: nn.Module) -> bool:
+        """Whether torch can run the model with other weights than its own."""
+        return not any(isinstance(module, torch.jit.ScriptModule | nn.DataParallel) for module in model.modules())
+
+    def _start(self) -> None:
+        weights = {name: weight for name, weight in self._model.named_parameters() if weight.requires_grad}
+        # Other buffers than a norm's statistics may be masks or counters, which have no mean.
+        statistics = {
+            name: buffer
+            for name, buffer in self._model.named_buffers()
+            if name.endswith(("running_mean", "running_var")) and buffer.is_floating_point()
+        }
+        self._live = weights | statistics
+        self._means = [tensor.detach().clone() for tensor in self._live.values()]
 
     def __call__(self) -> None:
         """After every step."""
         self._step += 1
         if self._step in self._marks:
             self._count += 1
-            self._means = self._means or [tensor.clone() for tensor in self._live()]
-            torch._foreach_lerp_(self._means, self._live(), 1 / self._count)
+            if self._count == 1:
+                self._start()
+            else:
+                torch._foreach_lerp_(self._means, [tensor.detach() for tensor in self._live.values()], 1 / self._count)
 
-    def _swap(self) -> None:
-        for live, mean in zip(self._live(), self._means, strict=True):
-            held = live.clone()
-            live.copy_(mean)
-            mean.copy_(held)
-
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        """For the length of the block, the model has the mean in place of its weights."""
-        self._swap()
-        try:
-            yield
-        finally:
-            self._swap()
+    def state(self) -> dict[str, Tensor]:
+        """To run the model with. Its other buffers are copied, since some models change theirs as they validate."""
+        copies = {name: buffer.clone() for name, buffer in self._model.named_buffers()}
+        return copies | dict(zip(self._live, self._means, strict=True))

@@ -78,19 +78,25 @@ class Classifier:
     def load(self, weights: Mapping[str, Tensor]) -> None:
         self.model.load_state_dict(weights)
 
-    def logits(self, images: Tensor) -> Iterator[Tensor]:
-        """For decoded images (N, H, W, C), a part at a time."""
+    def _forward(self, images: Tensor, state: dict[str, Tensor] | None) -> Any:
+        if state is None:
+            return self.model(images)
+        # With ties, torch fails to give a layer that has two names its own weights back.
+        return torch.func.functional_call(self.model, state, images, tie_weights=False)
+
+    def logits(self, images: Tensor, state: dict[str, Tensor] | None = None) -> Iterator[Tensor]:
+        """For decoded images (N, H, W, C), a part at a time. `state` stands in for the model's own tensors."""
         self.model.eval()
         for part in images.split(self._at_once):
             with torch.no_grad():
                 prepared = self.normalize(part.to(self.device))
                 with autocast(self.device, self.dtype):
-                    logits = self.model(prepared)
+                    logits = self._forward(prepared, state)
             yield logits.float()
 
-    def score(self, images: Tensor, labels: Tensor) -> Scores:
-        parts = []
-        for logits, truth in zip(self.logits(images), labels.to(self.device).split(self._at_once), strict=True):
+    def score(self, images: Tensor, labels: Tensor, state: dict[str, Tensor] | None = None) -> Scores:
+        parts, truths = [], labels.to(self.device).split(self._at_once)
+        for logits, truth in zip(self.logits(images, state), truths, strict=True):
             log_probabilities = logits.log_softmax(1)
             parts.append((*log_probabilities.max(1), F.nll_loss(log_probabilities, truth, reduction="none")))
         best, predictions, losses = (torch.cat(column).cpu() for column in zip(*parts, strict=True))

@@ -128,23 +128,23 @@ class Engine:
             totals += self.steps(plan.rows[part], draws, sizes[first:last], list(plan.rates[first:last]), after)
         return totals
 
-    def _validate(self) -> dict[str, float]:
-        scores = self.classifier.score(self.val.images, self.val.labels)
+    def _validate(self, state: dict[str, Tensor] | None = None) -> dict[str, float]:
+        scores = self.classifier.score(self.val.images, self.val.labels, state)
         return {"val_loss": scores.loss, "val_accuracy": scores.accuracy, "val_macro_f1": scores.macro_f1}
 
     def run_epoch(self, ranked: bool = False) -> dict[str, Any]:
         """Train and validate. The result has the fields of an `epoch` event, `annealed` only if it is `ranked`."""
         began, metric = time.perf_counter(), self.settings.metric
         plan = self.plan()
-        fall = self._fall(plan) if ranked else 0
+        fall = self._fall(plan) if ranked and Average.suits(self.model) else 0
         average = Average(self.model, len(plan.sizes)) if fall else None
         loss, right = self.fit(plan, after=average or _nothing).tolist()
         self.epoch += 1
         measured = {"train_loss": loss / len(self.train), "train_accuracy": right / len(self.train), **self._validate()}
         if average:
-            with average.applied():
-                # The shaking goes with the rate, so a trial gains only as much as its rate has yet to fall.
-                measured["annealed"] = measured[metric] + fall * (self._validate()[metric] - measured[metric])
+            # The shaking goes with the rate, so a trial gains only as much as its rate has yet to fall.
+            gain = self._validate(average.state())[metric] - measured[metric]
+            measured["annealed"] = measured[metric] + fall * gain
         merit = METRICS[metric] * measured[metric]
         if self.settings.keep == "best" and (self._kept is None or merit > self._kept[0]):
             self._kept = (merit, self.classifier.weights())

@@ -31,7 +31,7 @@ def _epoch_seconds(engine: Engine) -> float:
     timed(least)
     once = timed(least)
     steps = min(int(_SAMPLE_SECONDS / max(once * plan.sizes[0], 1e-6)), len(plan.sizes))
-    training = min(once, timed(steps)) if steps > least else once
+    training = min(once, timed(steps), timed(steps)) if steps > least else once
     some = slice(sum(plan.sizes[: max(steps, 1)]))
     images, labels = engine.val.images[some], engine.val.labels[some]
     engine.classifier.score(images[:16], labels[:16])

@@ -91,20 +91,24 @@ class _Desk:
             self._waiting_alone.discard(number)
             self.driver.running[number].heard = time.monotonic()
 
-    def _slot_is_up(self, trial: Trial, actor: Any) -> None:
-        """The first slot to report tries the models, while the others finish starting."""
+    def _begin(self, actor: Any) -> bool:
+        """The first slot to report tries the models, while the others finish starting. Says whether this is it."""
+        if self.halted or isinstance(self._driver, Driver):
+            return False
+        with self._guard(), on_signal():
+            self._driver = self._driver(actor)
+        return True
+
+    def _has_started(self, trial: Trial) -> None:
         self._starting -= 1
         self.live.pop(trial.trial_id, None)
-        if not self.halted and not isinstance(self._driver, Driver):
-            with self._guard(), on_signal():
-                self._driver = self._driver(actor)
-        if self.halted and actor:
-            ray.kill(actor)
 
     def receive(self, trial: Trial, report: Report) -> bool:
         if (number := _number(trial)) is None:
-            self._slot_is_up(trial, trial.temporary_state.ray_actor)
-            return False
+            # A model may have killed the slot, which one more step will show before a real trial is blamed.
+            if not (tried := self._begin(trial.temporary_state.ray_actor)):
+                self._has_started(trial)
+            return tried
         shared = 0 < trial.config[KEY]["resources"].get("GPU", 0) < 1
         if retry := report.fault == "memory" and shared:
             self._alone.add(number)
@@ -117,12 +121,14 @@ class _Desk:
 
     def lose(self, trial: Trial) -> None:
         if (number := _number(trial)) is None:
-            return self._slot_is_up(trial, None)
+            self._begin(None)
+            return self._has_started(trial)
         self.live.pop(trial.trial_id, None)
         self._waiting_alone.discard(number)
         with self._guard():
             if not self.halted:
-                self.driver.lose(number, f"the worker was lost: {trial.get_error() or 'no cause is known'}")
+                cause = trial.get_error() or "its process ended, as when a model exits, crashes or exhausts memory"
+                self.driver.lose(number, f"the worker was lost: {cause}")
 
     def tick(self) -> None:
         if self.halted:

@@ -73,11 +73,23 @@ def test_a_slot_that_dies_while_it_tries_the_model_is_replaced(shell, tmp_path):
     shell.env["TEST_MARK"] = str(tmp_path / "mark")
     options = ["--dataset", "digits", "--model", "net.py:build", "--set", "fault=dies once", "--trials", 6]
     shell.toprung(
-        "run", "learning_rates", *options, "--set", "schedule=cosine", "--epochs", 3, "--seeds", 0, "--out", "out"
+        "run",
+        "learning_rates",
+        *options,
+        "--set",
+        "schedule=cosine",
+        "--set",
+        "pruning=asha",
+        "--epochs",
+        3,
+        "--seeds",
+        0,
+        "--out",
+        "out",
     )
     trials = analysis.load(tmp_path / "out").history.trials
     assert (tmp_path / "mark").exists()
-    assert not any(trial.error for trial in trials)
+    assert not any(trial.error or trial.retries for trial in trials)
     assert {row["epoch"] for trial in trials for row in trial.epochs if "annealed" in row} == {1}
 
 

@@ -14,14 +14,43 @@ def test_the_mean_is_of_the_last_steps_and_leaves_other_buffers_alone():
         model.weight.data.fill_(step)
         model.running_var.fill_(2 * step)
         average()
-    with average.applied():
-        assert (model.weight.item(), model.running_var.item()) == pytest.approx((32.5, 65))  # steps 25 to 40
-        assert model.mask == -torch.inf
+    state = average.state()
+    assert (state["weight"].item(), state["running_var"].item()) == pytest.approx((32.5, 65))  # steps 25 to 40
+    assert state["mask"] == -torch.inf
     assert (model.weight.item(), model.running_var.item()) == (40, 80)
 
 
+class Odd(nn.Sequential):
+    """Shared storage, a layer under two names, buffers that change or have no mean, and a weight that thaws."""
+
+    def __init__(self):
+        super().__init__(nn.Flatten(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 10))
+        self[3].weight.data = self[1].weight.data
+        self.insert(4, self[3])
+        self.register_buffer("calls", torch.zeros(()))
+        self.register_buffer("running_mean", torch.zeros((), dtype=torch.long))
+        self.register_buffer("running_var", torch.ones(1).expand(3))
+
+    def train(self, mode=True):
+        self[1].bias.requires_grad_(mode)
+        return super().train(mode)
+
+    def forward(self, x):
+        self.calls += 1
+        return super().forward(x + self.calls.item() / 1000)
+
+
+def scripted():
+    return torch.jit.script(nn.Sequential(nn.Flatten(), nn.Linear(64, 10)))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_model_trains_without_the_estimate(engine):
+    assert "annealed" not in engine(function=scripted, schedule="cosine").run_epoch(ranked=True)
+
+
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("values", [{"model": "mlp", "dropout": 0.3}, {"model": "small_cnn", "keep": "best"}])
+@pytest.mark.parametrize("values", [{"dropout": 0.3}, {"model": "small_cnn", "keep": "best"}, {"function": Odd}])
 def test_scoring_the_mean_does_not_change_training(engine, precision, values):
     plain, watched = (engine(3, precision, schedule="cosine", **values) for _ in range(2))
     for _ in range(2):
