@@ -19,7 +19,8 @@ from toprung.trainables.optimizers import OPTIMIZERS
 
 ROWS = {"logreg": (96, 9), "mlp": (48, 9), "small_cnn": (12, 3)}  # trials, epochs
 SEARCHED = ["sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adam", "adamw"]
-SYSTEMS = ["toprung", "expert", "stock"]
+OURS = {"toprung": [], "fp32": ["--set", "precision=fp32"]}  # the second stands for a CPU without bf16
+SYSTEMS = [*OURS, "expert", "stock"]
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,12 @@ def spec_of(model: str, seed: int, trials: int | None = None) -> dict[str, Any]:
     }
 
 
-def run(system: str, spec: dict[str, Any], settings: list[str]) -> Outcome:
+def run(system: str, spec: dict[str, Any]) -> Outcome:
     with tempfile.TemporaryDirectory() as scratch:
         file, out = Path(scratch, "spec.json"), Path(scratch, "out")
         file.write_text(json.dumps(spec))
-        if system == "toprung":
-            ran = timed([*TOPRUNG, "run", file, "--seeds", 0, "--out", out, "--json", *settings])
+        if system in OURS:
+            ran = timed([*TOPRUNG, "run", file, "--seeds", 0, "--out", out, "--json", *OURS[system]])
             epochs = len((out / "epochs.csv").read_text().splitlines()) - 1
             return Outcome(ran.seconds, ran.megabytes, json.loads(ran.stdout)["best"]["val_accuracy"], epochs)
         script = Path(__file__).absolute().with_name("baselines") / f"{system}.py"
@@ -64,6 +65,21 @@ def run(system: str, spec: dict[str, Any], settings: list[str]) -> Outcome:
         return Outcome(ran.seconds, ran.megabytes, answer["val_accuracy"], answer["epochs"])
 
 
+def show(model: str, outcomes: dict[str, list[Outcome]]) -> None:
+    """A baseline's ratios, and the points by which toprung's best is above its own, are over the seeds that it ran."""
+    for system, runs in outcomes.items():
+        seconds, accuracy = fmean(run.seconds for run in runs), fmean(run.accuracy for run in runs)
+        line = (
+            f"{model:10}{system:8}{len(runs)} seeds {seconds:6.1f} s  best {accuracy:.2%}  "
+            f"{fmean(run.epochs for run in runs):4.0f} epochs  {max(run.megabytes for run in runs):5.0f} MB"
+        )
+        for name in (name for name in OURS if name in outcomes and system not in OURS):
+            ours = outcomes[name][: len(runs)]
+            lead = 100 * (fmean(run.accuracy for run in ours) - accuracy)
+            line += f"  {name} {seconds / fmean(run.seconds for run in ours):4.1f}× {lead:+.2f}"
+        print(line, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=ROWS, default=list(ROWS))
@@ -71,28 +87,17 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--stock-seeds", type=int, default=1, help="stock is slow")
     parser.add_argument("--trials", type=int, help="in place of each row's own")
-    parser.add_argument("--precision", default="auto")
     given = parser.parse_args()
     prepare(DataSpec("fashion_mnist"))
-    print(processor())
+    print(processor(), flush=True)
     for model in given.models:
-        outcomes: dict[str, list[Outcome]] = {system: [] for system in given.systems}
+        outcomes: dict[str, list[Outcome]] = {}
         for seed in range(given.seeds):
             for system in given.systems:
                 if system != "stock" or seed < given.stock_seeds:
-                    outcome = run(system, spec_of(model, seed, given.trials), ["--set", f"precision={given.precision}"])
-                    outcomes[system].append(outcome)
+                    outcomes.setdefault(system, []).append(outcome := run(system, spec_of(model, seed, given.trials)))
                     print(f"  {model} seed {seed} {system}: {outcome}", file=sys.stderr, flush=True)
-        ours = fmean(outcome.seconds for outcome in outcomes[given.systems[0]])
-        for system, runs in outcomes.items():
-            seconds = fmean(outcome.seconds for outcome in runs)
-            print(
-                f"{model:10} {system:8} {seconds:7.1f} s {seconds / ours:5.1f}×  "
-                f"best {fmean(outcome.accuracy for outcome in runs):.2%}  "
-                f"{fmean(outcome.epochs for outcome in runs):4.0f} epochs  "
-                f"{max(outcome.megabytes for outcome in runs):5.0f} MB  {len(runs)} seeds",
-                flush=True,
-            )
+        show(model, outcomes)
 
 
 if __name__ == "__main__":

@@ -33,13 +33,13 @@ def _epochs(epochs: int) -> list[int]:
 
 
 def rules(epochs: int, trials: int, finishers: int) -> list[Rule]:
-    """The rungs of a search, from the bottom. At least `finishers` pass the last."""
+    """From the bottom. At least twice `finishers` pass a rung, and `finishers` the last of several."""
     found: list[Rule] = []
     rungs, quota = _epochs(epochs), trials
     for rung in rungs:
         spent = rung / epochs
         share = 1 if spent < RANKED_FROM else min(0.4, (RANKED_FROM / spent) ** 1.25)
-        least = finishers * (1 if rung == rungs[-1] else 2)
+        least = finishers * (1 if found and rung == rungs[-1] else 2)
         quota = min(quota, max(round(share * trials), least, 0 if found else round(math.sqrt(trials))))
         found.append(Rule(rung, min(least, quota), quota, slack=spent**-0.1))
     return found

@@ -50,6 +50,12 @@ def default_path(name: str) -> Path:
     return next(path for path in paths if not path.exists())
 
 
+def copy_code(code: Mapping[str, Path], path: Path) -> None:
+    for name, source in code.items():
+        (path / "code" / name).parent.mkdir(parents=True, exist_ok=True)
+        files.write(path / "code" / name, source.read_bytes(), durable=True)
+
+
 def _lock(path: Path) -> FileLock:
     lock = FileLock(path / LOCK, timeout=0, thread_local=False)
     try:
@@ -85,9 +91,7 @@ class Folder:
             lock.release()
             raise
         try:
-            for name, source in code.items():
-                (path / "code" / name).parent.mkdir(parents=True, exist_ok=True)
-                files.write(path / "code" / name, source.read_bytes(), durable=True)
+            copy_code(code, path)
             first = {"event": "sweep", "format": journal.FORMAT, "created": now(), "clock": 0.0, **header}
             first["code"] = {name: files.sha256(path / "code" / name) for name in code}
             files.write(path / journal.NAME, json.dumps(first, allow_nan=False) + "\n", durable=True)

@@ -1,6 +1,5 @@
 """What a sweep would cost, from a few timed steps."""
 
-import shutil
 import tempfile
 import time
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from statistics import fmean
 
 from toprung.analysis.history import History
 from toprung.sweeps.runner import preflight
+from toprung.sweeps.runner.folder import copy_code
 from toprung.sweeps.runner.launch import Inputs, workload_for
 from toprung.sweeps.runner.progress import Progress
 from toprung.sweeps.runner.sites import Placement, site_for
@@ -42,9 +42,7 @@ def _typical(history: History) -> list[preflight.Values]:
 def forecast(history: History, code: dict[str, Path], inputs: Inputs, placement: Placement) -> Forecast:
     began, spec = time.monotonic(), history.spec
     with tempfile.TemporaryDirectory() as scratch, site_for("sweep", spec, placement, Progress(history)) as site:
-        for name, source in code.items():
-            Path(scratch, "code", name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, Path(scratch, "code", name))
+        copy_code(code, Path(scratch))
         workload = workload_for(history, Path(scratch), inputs, site)
         findings = preflight.check_models(history, partial(site.probe, workload), largest=site.gpu)
         precision, start_up = findings.precision(spec["precision"]), time.monotonic() - began
