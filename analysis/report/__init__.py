@@ -28,6 +28,7 @@ def preload() -> None:
     pages.compile_templates()
 
 
+@uncollected()
 def write_report(result: "Result") -> Path:
     """Write or replace the reports in a result's folder, and return the page's path."""
     from toprung.analysis.plots.static import draw
@@ -43,11 +44,10 @@ def write_report(result: "Result") -> Path:
     # All go first, so that a report that is cut short leaves none from an earlier one.
     for name, suffix in product(SAVED, _SUFFIXES):
         (plots / f"{name}.{suffix}").unlink(missing_ok=True)
-    with uncollected():
-        for name, chart in saved.items():
-            figure = draw(chart)
-            for suffix in _SUFFIXES:
-                files.write(plots / f"{name}.{suffix}", figure.render(suffix))
+    for name, chart in saved.items():
+        figure = draw(chart)
+        for suffix in _SUFFIXES:
+            files.write(plots / f"{name}.{suffix}", figure.render(suffix))
     return page
 
 
